@@ -1,0 +1,1 @@
+"""From files on disk to the one prepared form, and its splits."""

@@ -1,0 +1,1 @@
+"""One module per built-in dataset. docs/extending.md says what each defines."""

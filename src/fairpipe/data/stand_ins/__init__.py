@@ -1,0 +1,1 @@
+"""Drawn images with planted cues, written in each dataset's official layout."""

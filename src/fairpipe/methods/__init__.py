@@ -1,0 +1,1 @@
+"""One module per method. Each is declared in `fairpipe.settings.methods`."""

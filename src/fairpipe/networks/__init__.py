@@ -1,0 +1,1 @@
+"""The networks that methods and translators are built from."""

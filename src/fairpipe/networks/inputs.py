@@ -1,0 +1,20 @@
+"""Between stored inputs and the floats that networks read."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+def to_network(stored: NDArray[Any], device: torch.device) -> Tensor:
+    """Features as they are; 8-bit images (rows, channels, height, width) scaled to [-1, 1]."""
+    inputs = torch.from_numpy(np.array(stored)).to(device)
+    return inputs / 127.5 - 1 if inputs.dtype == torch.uint8 else inputs
+
+
+def to_stored(inputs: Tensor) -> NDArray[Any]:
+    if inputs.ndim == 4:
+        inputs = ((inputs + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
+    return inputs.cpu().numpy()

@@ -1,0 +1,33 @@
+"""The built-in datasets, and where their files come from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from fairpipe.settings.base import Settings
+
+
+class Location(Settings):
+    """One entry under `data:`. With no `root`, the files are downloaded from `url`."""
+
+    root: Path | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    module: str
+    sources: tuple[str, ...]
+    """Its keys under `data:`. The first decides whether a stand-in is drawn."""
+    colour: Literal["grey", "rgb"] | None
+    """None for a table without images."""
+    rows: int
+    """The size of the official release, for estimates of disk, memory and time."""
+    downloads_cohort: bool = False
+    """Whether images are fetched one by one, after the cohort is chosen."""
+
+
+DATASETS = {
+    "adult": Dataset("adult", ("adult",), None, 48_842),
+    "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True),
+}

@@ -1,0 +1,1 @@
+"""One module per stage, each with a function `run(spec, results)`."""

@@ -1,0 +1,71 @@
+"""Files that appear whole or not at all, and that carry a format version."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fairpipe.errors import FairpipeError
+
+FORMAT = 1
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix is kept because writers choose their format by it.
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        if path.is_dir():
+            shutil.rmtree(path)
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def json_text(content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=1, ensure_ascii=False) + "\n"
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json_text(content))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise FairpipeError(f"{path} is damaged ({error}). Delete it and run again.") from error
+    check_format(content.pop("format"), path)
+    return content
+
+
+def check_format(version: int | str, path: Path) -> None:
+    if int(version) > FORMAT:
+        raise FairpipeError(
+            f"{path} has format {version}, and this fairpipe reads up to {FORMAT}. "
+            "Upgrade fairpipe."
+        )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_digest(content: object) -> str:
+    """Sixteen hex digits that identify anything JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,107 @@
+"""Checkpoints from which training resumes exactly: by the clock, and on SIGTERM."""
+
+import logging
+import signal
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from types import FrameType
+from typing import Any, Protocol, Self
+
+import torch
+from torch import Tensor
+
+from fairpipe.errors import FairpipeError
+from fairpipe.networks.tensors import load_tensors, save_tensors
+
+log = logging.getLogger(__name__)
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> Mapping[str, Any]: ...
+    def load_state_dict(self, state: Any, /) -> object: ...
+
+
+class Checkpoints:
+    """Saves `parts`, torch's random state and the step count. Use it as a context manager.
+
+    Entering restores the last checkpoint, if any; `step` is then the number of steps done.
+    A loop resumes exactly if all its randomness is torch's, or a function of the step.
+    """
+
+    def __init__(
+        self, path: Path, parts: Mapping[str, Stateful], *, device: torch.device, seconds: float
+    ) -> None:
+        self.path, self.parts, self.device, self.interval = path, parts, device, seconds
+        self.step = 0
+        self._seconds_before = 0.0
+        self._started = self._saved = time.monotonic()
+        self._terminated = False
+
+    def __enter__(self) -> Self:
+        if self.path.exists():
+            self._restore()
+        self._outer_handler = signal.signal(signal.SIGTERM, self._note_termination)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        signal.signal(signal.SIGTERM, self._outer_handler)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent training, over all attempts."""
+        return self._seconds_before + time.monotonic() - self._started
+
+    def finish_step(self) -> None:
+        self.step += 1
+        if self._terminated or time.monotonic() - self._saved >= self.interval:
+            self._save()
+        if self._terminated:
+            raise FairpipeError(f"Stopped by SIGTERM at step {self.step}. Run again to resume.")
+
+    def _note_termination(self, number: int, frame: FrameType | None) -> None:
+        # Only noted, since the state is consistent between steps alone.
+        self._terminated = True
+
+    def _save(self) -> None:
+        state = {
+            "step": self.step,
+            "seconds": self.seconds,
+            "parts": {name: part.state_dict() for name, part in self.parts.items()},
+            "random": torch.get_rng_state(),
+            "cuda_random": torch.cuda.get_rng_state() if self.device.type == "cuda" else None,
+        }
+        tensors: dict[str, Tensor] = {}
+        outline = _set_tensors_aside(state, tensors)
+        save_tensors(self.path, tensors, outline)
+        self._saved = time.monotonic()
+
+    def _restore(self) -> None:
+        tensors, outline = load_tensors(self.path)
+        state = _put_tensors_back(outline, tensors)
+        self.step, self._seconds_before = state["step"], state["seconds"]
+        for name, part in self.parts.items():
+            if state["parts"][name]:  # a gradient scaler has no state on a CPU
+                part.load_state_dict(state["parts"][name])
+        torch.set_rng_state(state["random"])
+        if self.device.type == "cuda" and state["cuda_random"] is not None:
+            torch.cuda.set_rng_state(state["cuda_random"])
+        log.info("resuming from step %d", self.step)
+
+
+def _set_tensors_aside(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """An outline of `value` for JSON. Maps become pairs, since an optimizer's keys are numbers."""
+    if isinstance(value, Tensor):
+        tensors[name := str(len(tensors))] = value
+        return {"tensor": name}
+    if isinstance(value, Mapping):
+        return {"map": [[key, _set_tensors_aside(item, tensors)] for key, item in value.items()]}
+    return value
+
+
+def _put_tensors_back(outline: Any, tensors: Mapping[str, Tensor]) -> Any:
+    if not isinstance(outline, dict):
+        return outline
+    if "tensor" in outline:
+        return tensors[outline["tensor"]]
+    return {key: _put_tensors_back(item, tensors) for key, item in outline["map"]}

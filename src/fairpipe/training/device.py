@@ -1,0 +1,21 @@
+"""Where a job computes, and what it says when the numbers stop being numbers."""
+
+import torch
+from torch import Tensor
+
+from fairpipe.errors import FairpipeError
+
+
+def pick_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} thread(s)"
+
+
+def require_finite(loss: Tensor, step: int, setting: str) -> None:
+    if not torch.isfinite(loss):
+        raise FairpipeError(f"The loss became {loss.item()} at step {step + 1}. Lower {setting}.")

@@ -1,0 +1,1 @@
+"""Maps that carry a row from one source domain to another."""
