@@ -26,8 +26,8 @@ class Generator(nn.Module):
         )
 
     def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
-        route = torch.cat([F.one_hot(source, self.domains), F.one_hot(target, self.domains)], 1)
-        maps = route.to(x.dtype)[:, :, None, None].expand(-1, -1, *x.shape[2:])
+        route = _route(source, target, self.domains).to(x.dtype)
+        maps = route[:, :, None, None].expand(-1, -1, *x.shape[2:])
         return self.layers(torch.cat([x, maps], 1).contiguous(memory_format=torch.channels_last))
 
 
@@ -42,6 +42,64 @@ class ResidualBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.layers(x)
+
+
+class LightGenerator(nn.Module):
+    """Not the paper's: a G(x, d, d') that learns in seconds on a CPU.
+
+    It moves the image by an affine map learned for each domain, then adds a correction. Both start
+    as the identity, so no steps go into learning to copy. There is no instance normalization, which
+    would erase the image's brightness and all but the border of the one-hot maps.
+    """
+
+    # Adam moves a weight by about the learning rate a step: too slow for a turn of one radian.
+    POSE_GAIN = 5.0
+
+    def __init__(
+        self, shape: tuple[int, ...], domains: int, *, channels: int, residual_blocks: int
+    ) -> None:
+        super().__init__()
+        colours, narrow, wide = shape[0], channels, 2 * channels
+        self.domains = domains
+        self.poses = nn.Parameter(torch.zeros(domains, 2, 3))
+        self.to_half = Steered(nn.Conv2d(colours, narrow, 4, stride=2, padding=1), domains)
+        self.to_quarter = Steered(nn.Conv2d(narrow, wide, 4, stride=2, padding=1), domains)
+        self.blocks = nn.ModuleList(
+            Steered(nn.Conv2d(wide, wide, 3, padding=1), domains) for _ in range(residual_blocks)
+        )
+        self.from_quarter = Steered(nn.ConvTranspose2d(wide, narrow, 4, 2, padding=1), domains)
+        self.from_half = nn.Conv2d(narrow, 4 * colours, 3, padding=1, bias=False)
+        nn.init.zeros_(self.from_half.weight)
+
+    def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+        route = _route(source, target, self.domains).to(x.dtype)
+        moved = self._move(x, source, target)
+        half = self.to_half(moved.contiguous(memory_format=torch.channels_last), route)
+        quarter = self.to_quarter(half, route)
+        for block in self.blocks:
+            quarter = quarter + block(quarter, route)
+        correction = F.pixel_shuffle(self.from_half(half + self.from_quarter(quarter, route)), 2)
+        return (moved + correction).clamp(-1, 1)
+
+    def _move(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+        # The exponential of a difference: the way back is then the inverse of the way there.
+        change = self.POSE_GAIN * (self.poses[target] - self.poses[source])
+        affine = torch.linalg.matrix_exp(F.pad(change, (0, 0, 0, 1)))[:, :2]
+        grid = F.affine_grid(affine, list(x.shape), align_corners=False)
+        return F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+
+
+class Steered(nn.Module):
+    """A convolution whose channels are scaled and shifted according to d and d'."""
+
+    def __init__(self, convolution: nn.Conv2d | nn.ConvTranspose2d, domains: int) -> None:
+        super().__init__()
+        self.convolution = convolution
+        self.steering = nn.Linear(2 * domains, 2 * convolution.out_channels, bias=False)
+
+    def forward(self, x: Tensor, route: Tensor) -> Tensor:
+        scale, shift = self.steering(route)[:, :, None, None].chunk(2, dim=1)
+        return F.leaky_relu(self.convolution(x) * (1 + scale) + shift, 0.2)
 
 
 class Critic(nn.Module):
@@ -67,3 +125,7 @@ class Critic(nn.Module):
 def _activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
     channels = convolution.out_channels
     return [convolution, nn.GroupNorm(channels, channels), nn.ReLU()]
+
+
+def _route(source: Tensor, target: Tensor, domains: int) -> Tensor:
+    return torch.cat([F.one_hot(source, domains), F.one_hot(target, domains)], 1)

@@ -12,6 +12,8 @@ TranslatorKind = Literal["stargan", "rotation", "gaussian"]
 class StarGanSettings(Settings):
     """The defaults are those of Choi et al. (2018), with the SISA authors' steps and batch."""
 
+    generator: Literal["paper", "light"] = "paper"
+    """`light` is a network of our own, for when there is time for a few thousand steps only."""
     steps: PositiveInt = 10_000
     batch_size: PositiveInt = 6
     channels: PositiveInt = 64

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fairpipe.networks.inputs import to_network
-from fairpipe.networks.stargan import Critic, Generator
+from fairpipe.networks.stargan import Critic, Generator, LightGenerator
 from fairpipe.progress import Progress
 from fairpipe.settings.translator import StarGanSettings
 from fairpipe.training.checkpoint import Checkpoints, Stateful
@@ -23,7 +23,8 @@ class StarGan(Translator):
     def __init__(self, settings: StarGanSettings, shape: tuple[int, ...], domains: int) -> None:
         super().__init__()
         self.settings, self.shape, self.domains = settings, shape, domains
-        self.generator = Generator(
+        network = LightGenerator if settings.generator == "light" else Generator
+        self.generator = network(
             shape, domains, channels=settings.channels, residual_blocks=settings.residual_blocks
         )
 
