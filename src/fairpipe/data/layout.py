@@ -1,8 +1,13 @@
-"""Finding a dataset's files in the folder that a user names."""
+"""Finding a dataset's files in the folder that a user names, and reading its tables."""
 
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from fairpipe.errors import FairpipeError
+import pandas as pd
+
+from fairpipe.errors import FairpipeError, listing
 
 
 def locate(root: Path, *candidates: str, source: str) -> Path:
@@ -16,3 +21,34 @@ def locate(root: Path, *candidates: str, source: str) -> Path:
         f"{root} holds no {' or '.join(candidates)}. "
         f"Set data.{source}.root to a folder in the official layout (docs/datasets.md)."
     )
+
+
+def damaged(path: Path, cause: object) -> FairpipeError:
+    return FairpipeError(
+        f"{path} is damaged or not in the official format ({str(cause).strip()}). "
+        "Replace it with a fresh copy (docs/datasets.md)."
+    )
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Blame `path` for whatever a parser or a decompressor raises in the block."""
+    try:
+        yield
+    except (ValueError, OSError, EOFError, zlib.error) as error:
+        raise damaged(path, error) from error
+
+
+def csv_header(path: Path) -> list[str]:
+    with parsing(path):
+        return list(pd.read_csv(path, nrows=0).columns)
+
+
+def read_columns(path: Path, types: Mapping[str, type]) -> pd.DataFrame:
+    """The named columns of a CSV file, gzipped or not. An `int` column may have no blanks."""
+    header = csv_header(path)
+    if absent := [name for name in types if name not in header]:
+        raise damaged(path, f"it has no column {listing(absent)}")
+    with parsing(path):
+        # Arrow refuses a short line, which the default engine would pad with blanks.
+        return pd.read_csv(path, engine="pyarrow", usecols=list(types)).astype(types)
