@@ -8,22 +8,21 @@ import pooch
 import requests
 
 from fairpipe.errors import FairpipeError
-from fairpipe.storage import atomic, file_digest
+from fairpipe.storage import atomic
 
 log = logging.getLogger(__name__)
 
 
-def fetch(urls: Sequence[str], target: Path, *, sha256: str | None, source: str) -> Path:
+def fetch(urls: Sequence[str], target: Path, *, checksum: str | None, source: str) -> Path:
     """Download `target` from the first of `urls` that serves it whole.
 
     A file that is already there, perhaps put there by hand, is checked and kept.
-    `source` is the dataset's key under `data:`.
+    `checksum` is a SHA-256, or "md5:" and an MD5. `source` is the dataset's key under `data:`.
     """
     if target.exists():
-        if sha256 not in (None, found := file_digest(target)):
+        if fault := _fault(target, checksum):
             raise FairpipeError(
-                f"{target} has the wrong checksum (SHA-256 {found}, expected {sha256}). "
-                "Replace it, or delete it to have it downloaded again."
+                f"{target}: {fault}. Replace it, or delete it to have it downloaded again."
             )
         return target
     failures = []
@@ -32,7 +31,8 @@ def fetch(urls: Sequence[str], target: Path, *, sha256: str | None, source: str)
         try:
             with atomic(target) as scratch:
                 pooch.HTTPDownloader(timeout=60, chunk_size=1 << 20)(url, str(scratch), None)
-                _check(scratch, sha256)
+                if fault := _fault(scratch, checksum):
+                    raise FairpipeError(fault)
         except (requests.RequestException, FairpipeError) as error:
             failures.append(f"{url}: {error}")
         else:
@@ -43,9 +43,17 @@ def fetch(urls: Sequence[str], target: Path, *, sha256: str | None, source: str)
     )
 
 
-def _check(download: Path, sha256: str | None) -> None:
-    with download.open("rb") as file:
+def urls_of(name: str, override: str | None, official: Sequence[str]) -> list[str]:
+    """Where to ask for the file `name`: under the user's base URL, or else the official ones."""
+    return [f"{base.rstrip('/')}/{name}" for base in ([override] if override else official)]
+
+
+def _fault(path: Path, checksum: str | None) -> str | None:
+    with path.open("rb") as file:
         if file.read(64).lstrip().lower().startswith((b"<!doctype html", b"<html")):
-            raise FairpipeError("the host sent a web page, probably a quota or login notice")
-    if sha256 not in (None, found := file_digest(download)):
-        raise FairpipeError(f"wrong checksum, SHA-256 {found} in place of {sha256}")
+            return "it is a web page, probably a quota or login notice"
+    if checksum is None:
+        return None
+    algorithm, _, expected = checksum.rpartition(":")
+    found = pooch.file_hash(str(path), alg=algorithm or "sha256")
+    return None if found == expected else f"wrong checksum, {found} in place of {expected}"

@@ -1,9 +1,10 @@
 """Finding a dataset's files in the folder that a user names, and reading its tables."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,3 +53,17 @@ def read_columns(path: Path, types: Mapping[str, type]) -> pd.DataFrame:
     with parsing(path):
         # Arrow refuses a short line, which the default engine would pad with blanks.
         return pd.read_csv(path, engine="pyarrow", usecols=list(types)).astype(types)
+
+
+def read_fields(path: Path, types: Mapping[str, type], **options: Any) -> pd.DataFrame:
+    """A text table with no header, in which every line has all the fields of `types`."""
+    with parsing(path):
+        table = pd.read_csv(path, header=None, **options)
+        if table.shape[1] != len(types) or table.isna().any(axis=None):
+            raise ValueError(f"every line needs {len(types)} fields")
+        return table.set_axis(list(types), axis=1).astype(types)
+
+
+def check_values(path: Path, column: pd.Series, allowed: Collection[object]) -> None:
+    if len(strange := column[~column.isin(allowed)].unique()):
+        raise damaged(path, f"{column.name} holds {listing(strange, limit=3)}")

@@ -29,5 +29,11 @@ class Dataset:
 
 DATASETS = {
     "adult": Dataset("adult", ("adult",), None, 48_842),
+    "german": Dataset("german", ("german",), None, 1_000),
+    "yaleb": Dataset("yaleb", ("yaleb",), "grey", 2_432),
+    "cifar10": Dataset("cifar", ("cifar10",), "rgb", 60_000),
+    "cifar100": Dataset("cifar", ("cifar100",), "rgb", 60_000),
+    "celeba": Dataset("celeba", ("celeba",), "rgb", 202_599),
+    "facet": Dataset("facet", ("facet",), "rgb", 49_551),
     "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True),
 }
