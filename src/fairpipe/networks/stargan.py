@@ -47,13 +47,9 @@ class ResidualBlock(nn.Module):
 class LightGenerator(nn.Module):
     """Not the paper's: a G(x, d, d') that learns in seconds on a CPU.
 
-    It moves the image by an affine map learned for each domain, then adds a correction. Both start
-    as the identity, so no steps go into learning to copy. There is no instance normalization, which
-    would erase the image's brightness and all but the border of the one-hot maps.
+    It adds a correction that starts at zero, so no steps go into learning to copy. It has no
+    instance normalization, which would erase all but the border of the one-hot maps.
     """
-
-    # Adam moves a weight by about the learning rate a step: too slow for a turn of one radian.
-    POSE_GAIN = 5.0
 
     def __init__(
         self, shape: tuple[int, ...], domains: int, *, channels: int, residual_blocks: int
@@ -61,38 +57,55 @@ class LightGenerator(nn.Module):
         super().__init__()
         colours, narrow, wide = shape[0], channels, 2 * channels
         self.domains = domains
-        self.poses = nn.Parameter(torch.zeros(domains, 2, 3))
-        self.to_half = Steered(nn.Conv2d(colours, narrow, 4, stride=2, padding=1), domains)
-        self.to_quarter = Steered(nn.Conv2d(narrow, wide, 4, stride=2, padding=1), domains)
+        self.to_half = Steered(nn.Conv2d(colours, wide, 4, stride=2, padding=1), domains)
+        self.to_quarter = Steered(nn.Conv2d(wide, wide, 4, stride=2, padding=1), domains)
         self.blocks = nn.ModuleList(
             Steered(nn.Conv2d(wide, wide, 3, padding=1), domains) for _ in range(residual_blocks)
         )
-        self.from_quarter = Steered(nn.ConvTranspose2d(wide, narrow, 4, 2, padding=1), domains)
-        self.from_half = nn.Conv2d(narrow, 4 * colours, 3, padding=1, bias=False)
-        nn.init.zeros_(self.from_half.weight)
+        self.from_quarter = Steered(nn.Conv2d(wide, narrow, 3, padding=1), domains)
+        self.from_half = Steered(nn.Conv2d(narrow + colours, narrow, 1), domains)
+        self.correction = nn.Conv2d(narrow, colours, 1, bias=False)
+        nn.init.zeros_(self.correction.weight)
 
     def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
         route = _route(source, target, self.domains).to(x.dtype)
-        moved = self._move(x, source, target)
-        half = self.to_half(moved.contiguous(memory_format=torch.channels_last), route)
+        x = x.contiguous(memory_format=torch.channels_last)
+        half = self.to_half(x, route)
         quarter = self.to_quarter(half, route)
         for block in self.blocks:
             quarter = quarter + block(quarter, route)
-        correction = F.pixel_shuffle(self.from_half(half + self.from_quarter(quarter, route)), 2)
-        return (moved + correction).clamp(-1, 1)
+        # Repeating pixels, since transposed convolutions leave a checkerboard in a short run.
+        half = self.from_quarter(half + F.interpolate(quarter, scale_factor=2), route)
+        full = self.from_half(torch.cat([x, F.interpolate(half, scale_factor=2)], 1), route)
+        return (x + self.correction(full)).clamp(-1, 1)
 
-    def _move(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
-        # The exponential of a difference: the way back is then the inverse of the way there.
-        change = self.POSE_GAIN * (self.poses[target] - self.poses[source])
-        affine = torch.linalg.matrix_exp(F.pad(change, (0, 0, 0, 1)))[:, :2]
-        grid = F.affine_grid(affine, list(x.shape), align_corners=False)
-        return F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+
+class TurningGenerator(LightGenerator):
+    """A light generator that first turns the image, by an angle that it learns for each domain.
+
+    Convolutions need far longer to learn a rotation. It suits rotated domains only: on others it
+    may fool the critic by turning images over.
+    """
+
+    # Adam moves a weight by about the learning rate a step. Unless the angles move much faster,
+    # the correction learns to paint over the unturned image, and they never arrive.
+    ANGLE_GAIN = 15.0
+
+    def __init__(
+        self, shape: tuple[int, ...], domains: int, *, channels: int, residual_blocks: int
+    ) -> None:
+        super().__init__(shape, domains, channels=channels, residual_blocks=residual_blocks)
+        self.angles = nn.Parameter(torch.zeros(domains))
+
+    def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+        radians = self.ANGLE_GAIN * (self.angles[target] - self.angles[source])
+        return super().forward(_turn(x, radians), source, target)
 
 
 class Steered(nn.Module):
     """A convolution whose channels are scaled and shifted according to d and d'."""
 
-    def __init__(self, convolution: nn.Conv2d | nn.ConvTranspose2d, domains: int) -> None:
+    def __init__(self, convolution: nn.Conv2d, domains: int) -> None:
         super().__init__()
         self.convolution = convolution
         self.steering = nn.Linear(2 * domains, 2 * convolution.out_channels, bias=False)
@@ -129,3 +142,12 @@ def _activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
 
 def _route(source: Tensor, target: Tensor, domains: int) -> Tensor:
     return torch.cat([F.one_hot(source, domains), F.one_hot(target, domains)], 1)
+
+
+def _turn(x: Tensor, radians: Tensor) -> Tensor:
+    """Each image turned about its centre."""
+    aspect = x.shape[2] / x.shape[3]  # the grid runs from -1 to 1 along both sides
+    cos, sin, zero = radians.cos(), radians.sin(), torch.zeros_like(radians)
+    affine = torch.stack([cos, -sin * aspect, zero, sin / aspect, cos, zero], 1).view(-1, 2, 3)
+    grid = F.affine_grid(affine, list(x.shape), align_corners=False)
+    return F.grid_sample(x, grid, padding_mode="border", align_corners=False)

@@ -12,8 +12,8 @@ TranslatorKind = Literal["stargan", "rotation", "gaussian"]
 class StarGanSettings(Settings):
     """The defaults are those of Choi et al. (2018), with the SISA authors' steps and batch."""
 
-    generator: Literal["paper", "light"] = "paper"
-    """`light` is a network of our own, for when there is time for a few thousand steps only."""
+    generator: Literal["paper", "light", "turning"] = "paper"
+    """The other two are our own, for short runs on a CPU. `turning` suits rotated domains only."""
     steps: PositiveInt = 10_000
     batch_size: PositiveInt = 6
     channels: PositiveInt = 64

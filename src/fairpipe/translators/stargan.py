@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fairpipe.networks.inputs import to_network
-from fairpipe.networks.stargan import Critic, Generator, LightGenerator
+from fairpipe.networks.stargan import Critic, Generator, LightGenerator, TurningGenerator
 from fairpipe.progress import Progress
 from fairpipe.settings.translator import StarGanSettings
 from fairpipe.training.checkpoint import Checkpoints, Stateful
 from fairpipe.training.device import require_finite
 from fairpipe.translators.base import Examples, Translator
+
+GENERATORS = {"paper": Generator, "light": LightGenerator, "turning": TurningGenerator}
 
 
 class StarGan(Translator):
@@ -23,8 +25,7 @@ class StarGan(Translator):
     def __init__(self, settings: StarGanSettings, shape: tuple[int, ...], domains: int) -> None:
         super().__init__()
         self.settings, self.shape, self.domains = settings, shape, domains
-        network = LightGenerator if settings.generator == "light" else Generator
-        self.generator = network(
+        self.generator = GENERATORS[settings.generator](
             shape, domains, channels=settings.channels, residual_blocks=settings.residual_blocks
         )
 
