@@ -1,4 +1,4 @@
-"""The two networks of StarGAN (Choi et al., 2018). A shape is (channels, height, width)."""
+"""StarGAN (Choi et al., 2018) and two lighter generators. A shape is (channels, height, width)."""
 
 import torch
 import torch.nn.functional as F
@@ -37,7 +37,7 @@ class ResidualBlock(nn.Module):
         self.layers = nn.Sequential(
             *_activated(nn.Conv2d(channels, channels, 3, padding=1, bias=False)),
             nn.Conv2d(channels, channels, 3, padding=1, bias=False),
-            nn.GroupNorm(channels, channels),
+            _instance_norm(channels),
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -136,8 +136,12 @@ class Critic(nn.Module):
 
 
 def _activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-    channels = convolution.out_channels
-    return [convolution, nn.GroupNorm(channels, channels), nn.ReLU()]
+    return [convolution, _instance_norm(convolution.out_channels), nn.ReLU()]
+
+
+def _instance_norm(channels: int) -> nn.Module:
+    # The same function as InstanceNorm2d(affine=True), but it keeps the channels-last layout.
+    return nn.GroupNorm(channels, channels)
 
 
 def _route(source: Tensor, target: Tensor, domains: int) -> Tensor:
