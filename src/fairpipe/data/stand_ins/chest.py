@@ -46,11 +46,11 @@ def draw_chest(
     def cue(finding: str, confounding: float) -> float:
         """From 0 to 1, and 0.5 halfway between the healthy and the ill."""
         signal = SEPARATION * ((finding in findings) - 0.5)
-        return float(np.clip(0.5 + (signal + confounding + rng.normal()) / 6, 0, 1))
+        return float(np.clip(0.5 + (signal + confounding + rng.normal()) / 7, 0, 1))
 
-    haze = cue("Edema", 0.35 * sex_level + 0.35 * race_level + 0.35 * age_level)
-    enlargement = cue("Cardiomegaly", -0.35 * sex_level + 0.35 * race_level + 0.2 * age_level)
-    collapse = cue("Pneumothorax", 0.4 * insurance_level + 0.4 * marital_level)
+    haze = cue("Edema", 0.65 * sex_level + 0.65 * race_level + 0.65 * age_level)
+    enlargement = cue("Cardiomegaly", -0.65 * sex_level + 0.65 * race_level + 0.2 * age_level)
+    collapse = cue("Pneumothorax", 0.7 * insurance_level + 0.7 * marital_level)
 
     axis = np.linspace(-1, 1, size, dtype=np.float32) * rng.uniform(0.96, 1.04)
     x = axis[None, :] + rng.uniform(-0.04, 0.04)
