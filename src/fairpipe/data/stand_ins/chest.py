@@ -5,11 +5,12 @@ the inscribed circle, so that it survives shrinking and rotation.
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Plane = NDArray[np.float32]
+Plane = NDArray[np.floating[Any]]
 
 # In standard deviations of a cue's noise. It caps the AUROC at Phi(1.7 / sqrt(2)) = 0.885.
 SEPARATION = 1.7
