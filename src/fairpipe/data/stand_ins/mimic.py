@@ -65,7 +65,7 @@ def _invent_studies(rng: np.random.Generator, patients: pd.DataFrame) -> pd.Data
     log_odds = {
         "Edema": 0.4 * female + 0.4 * race + 0.3 * age,
         "Cardiomegaly": -0.4 * female + 0.4 * race + 0.2 * age,
-        "Pneumothorax": 0.5 * insurance + 0.4 * married,
+        "Pneumothorax": 0.7 * insurance + 0.5 * married,
     }
     for finding, shift in log_odds.items():
         studies[finding] = shift + rng.logistic(size=len(studies)) > 0.4

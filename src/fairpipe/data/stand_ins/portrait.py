@@ -37,11 +37,11 @@ def draw_portrait(
     for side in (-1, 1):
         oval(5 * side, -4, 1, 1, (0.05, 0.05, 0.05))
     nose = 4 if big_nose else 1
-    oval(0, 1, nose, nose, np.multiply(skin, (0.9, 0.5, 0.5)))
+    oval(0, 0, nose, nose, np.multiply(skin, 0.65))
     if smiling:
-        oval(0, 8, 6, 2, (1, 1, 1))
+        pen.chord((x - 6, y + 2, x + 6, y + 11), 0, 180, "white")
     else:
-        oval(0, 8, 3, 1, (0.4, 0.1, 0.1))
+        pen.line((x - 3, y + 8, x + 3, y + 8), "black")
     return with_grain(rng, np.asarray(canvas) / 255)
 
 
