@@ -1,5 +1,6 @@
 """What every reader returns, before an experiment picks its rows and variables."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,9 @@ class ImageFiles:
 
     def path(self, row: int) -> Path:
         return self.root / self.names[row]
+
+    def names_of(self, rows: Iterable[int]) -> list[str]:
+        return [self.names[row] for row in rows]
 
     def open(self, row: int) -> Image.Image:
         with Image.open(self.path(row)) as stored:

@@ -18,3 +18,8 @@ def to_stored(inputs: Tensor) -> NDArray[Any]:
     if inputs.ndim == 4:
         inputs = ((inputs + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
     return inputs.cpu().numpy()
+
+
+def rows_per_pass(shape: tuple[int, ...]) -> int:
+    """How many inputs to give a network at once when not training, at about constant memory."""
+    return int(np.clip(2**19 // np.prod(shape), 8, 4096))

@@ -1,0 +1,28 @@
+# What a user's own experiment on images starts from, by the `hardware` it runs on.
+cpu:
+  images: {size: 48}
+  training:
+    encoder: cnn
+    hidden: [16, 32, 64]
+    width: 64
+    epochs: 30
+    batch_size: 32
+    shift: 3
+  translator:
+    stargan:
+      generator: light
+      steps: 1000
+      batch_size: 16
+      channels: 8
+      residual_blocks: 1
+      critic_steps: 1
+      learning_rate: 1.0e-3
+
+gpu:
+  images: {size: 128}
+  training:
+    encoder: resnet18
+    width: 1024
+    epochs: 15
+    batch_size: 32
+    shift: 8

@@ -1,0 +1,87 @@
+"""From a source's table to an experiment's rows: label, domain, group and attributes."""
+
+import pandas as pd
+
+from fairpipe.data.columns import as_text, column_of, holds, levels_of
+from fairpipe.data.draws import lottery
+from fairpipe.data.source import Source
+from fairpipe.errors import FairpipeError, listing
+from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.variables import Rotations, Variable
+
+MAX_LEVELS = 200
+NO_DOMAIN = "all"
+
+
+def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows to use, and the number dropped for each reason. `row` is the place in the source."""
+    table = source.table
+    rows = pd.DataFrame({"row": table.index})
+    rows["label"] = levels_of(table, cohort.target, "target", MAX_LEVELS)
+    if isinstance(cohort.domain, Variable):
+        rows["domain"] = levels_of(table, cohort.domain, "domain", MAX_LEVELS)
+    else:
+        rows["domain"] = pd.Categorical([NO_DOMAIN] * len(rows))
+    groups = column_of(table, cohort.group, "group") if cohort.group else rows["row"]
+    rows["group_id"] = as_text(groups)
+    for variable in cohort.sensitive:
+        rows[variable.label] = levels_of(table, variable, "sensitive", MAX_LEVELS)
+
+    usable = {
+        f"{column} filtered out": holds(as_text(column_of(table, column, "where")), kept, "where")
+        for column, kept in cohort.where.items()
+    }
+    usable["no label"] = rows["label"].notna()
+    usable["no domain"] = rows["domain"].notna()
+    usable["no group"] = rows["group_id"].notna()
+    if cohort.split:
+        rows["split"] = _own_split(column_of(table, cohort.split, "split"))
+        usable["in neither split"] = rows["split"].notna()
+
+    dropped = dict(source.dropped)
+    for reason, kept_rows in usable.items():
+        keep = kept_rows[rows.index]
+        rows, dropped[reason] = rows[keep], int((~keep).sum())
+    if isinstance(cohort.domain, Rotations):
+        rows = _assign_rotations(rows, cohort.domain)
+    if cohort.sample:
+        rank = lottery(rows["row"], "sample").groupby(rows["domain"], observed=True).rank("first")
+        rows, dropped["not sampled"] = (
+            rows[rank <= cohort.sample],
+            int((rank > cohort.sample).sum()),
+        )
+    return checked(rows, cohort), {reason: count for reason, count in dropped.items() if count}
+
+
+def checked(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """The rows, renumbered and without empty levels, if each variable still varies."""
+    rows = rows.reset_index(drop=True)
+    for name in ("label", "domain", *cohort.attribute_names):
+        rows[name] = rows[name].cat.remove_unused_categories()
+    roles = {"label": f"The target {cohort.target.column!r}"}
+    roles |= {name: f"The sensitive attribute {name!r}" for name in cohort.attribute_names}
+    for name, role in roles.items():
+        if len(levels := rows[name].cat.categories) < 2:
+            found = f"only one class, {listing(levels)}," if len(levels) else "no value"
+            raise FairpipeError(f"{role} has {found} in the {len(rows):,} usable rows.")
+    return rows
+
+
+def _own_split(column: pd.Series) -> pd.Series:
+    split = as_text(column).str.lower()
+    if unknown := sorted(set(split.dropna()) - {"train", "test"}):
+        raise FairpipeError(
+            f"split: column {column.name!r} may hold 'train' and 'test', not {listing(unknown)}."
+        )
+    return split
+
+
+def _assign_rotations(rows: pd.DataFrame, domain: Rotations) -> pd.DataFrame:
+    angles = domain.declared_levels
+    if domain.overlap:
+        rows = rows.loc[rows.index.repeat(len(angles))].reset_index(drop=True)
+        turn = rows.index
+    else:
+        turn = lottery(rows["group_id"], "rotation").rank(method="dense").astype(int)
+    codes = turn % len(angles)
+    return rows.assign(domain=pd.Categorical.from_codes(codes, angles, ordered=True))

@@ -1,0 +1,100 @@
+"""Reading one column as numbers or as a variable's levels, without guessing."""
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.errors import FairpipeError, listing, suggestion
+from fairpipe.settings.variables import REST, Variable
+
+# YAML reads all these words as booleans, so `positive: [yes]` arrives as "true".
+YAML_BOOLEANS = {"true": ("true", "yes", "on"), "false": ("false", "no", "off")}
+
+
+def column_of(table: pd.DataFrame, name: str, role: str) -> pd.Series:
+    if name not in table:
+        raise FairpipeError(f"{role}: there is no column {name!r}. {suggestion(name, table)}")
+    return table[name]
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """1 and 1.0 become one value. Leading zeros stay."""
+    return column.astype("str").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+
+
+def as_numbers(column: pd.Series, remedy: str) -> pd.Series:
+    numbers = pd.to_numeric(column, errors="coerce").astype("float64")
+    if len(faults := column[column.notna() & ~np.isfinite(numbers)]):
+        raise FairpipeError(
+            f"Column {column.name!r} should hold numbers, but data row {faults.index[0] + 1} has "
+            f"{str(faults.iloc[0])!r}. {remedy}"
+        )
+    return numbers
+
+
+def holds(text: pd.Series, values: tuple[str, ...], role: str) -> pd.Series:
+    """Which rows have one of `values`. A value that never occurs is taken for a typing error."""
+    present = list(text.dropna().unique())
+    wanted = []
+    for value in values:
+        spellings = YAML_BOOLEANS.get(value, ())
+        found = [known for known in present if known == value or known.lower() in spellings]
+        if not found:
+            raise FairpipeError(
+                f"{role}: column {text.name!r} never holds {value!r}. {suggestion(value, present)}"
+            )
+        wanted += found
+    return text.isin(wanted)
+
+
+def levels_of(table: pd.DataFrame, variable: Variable, role: str, most: int) -> pd.Series:
+    """The variable as ordered categories: missing where the row is blank or in no level."""
+    column = column_of(table, variable.column, role)
+    if variable.bins:
+        numbers = as_numbers(column, "Correct it, list it in reading.missing, or use levels.")
+        edges = [-np.inf, *variable.bins, np.inf]
+        return pd.cut(numbers, edges, right=False, labels=variable.declared_levels)
+    text = as_text(column)
+    if variable.positive:
+        named = _grouped(text, {"0": (REST,), "1": variable.positive}, role)
+    elif variable.levels:
+        named = _grouped(text, variable.levels, role)
+    else:
+        named = text
+    _check_spelling(text, named, role)
+    order = variable.declared_levels or _natural_order(text, role, most)
+    return named.astype(pd.CategoricalDtype(order, ordered=True))
+
+
+def _grouped(text: pd.Series, levels: dict[str, tuple[str, ...]], role: str) -> pd.Series:
+    named = pd.Series(index=text.index, dtype="str")
+    for level, values in levels.items():
+        named[holds(text, tuple(value for value in values if value != REST), role)] = level
+    for level, values in levels.items():
+        if REST in values:
+            named[named.isna() & text.notna()] = level
+    return named
+
+
+def _check_spelling(text: pd.Series, named: pd.Series, role: str) -> None:
+    pairs = pd.DataFrame({"value": text, "level": named}).dropna(subset="value").drop_duplicates()
+    folded = pairs["value"].str.casefold()
+    apart = pairs["level"].groupby(folded).nunique(dropna=False) > 1
+    if apart.any():
+        twins = pairs["value"][folded == apart.idxmax()]
+        raise FairpipeError(
+            f"{role}: column {text.name!r} holds {listing(twins)}, which differ only in case. "
+            "Correct the table, or list both under one name in `levels`."
+        )
+
+
+def _natural_order(text: pd.Series, role: str, most: int) -> list[str]:
+    values = text.dropna().drop_duplicates()
+    numbers = pd.to_numeric(values, errors="coerce")
+    numeric = bool(numbers.notna().all())
+    if len(values) > most or (numeric and role == "sensitive" and len(values) > 20):
+        remedy = "Cut it with `bins`" if numeric else "Merge values with `levels`"
+        raise FairpipeError(
+            f"{role}: column {text.name!r} has {len(values):,} different values, too many to "
+            f"treat each as a category. {remedy}."
+        )
+    return list(values[numbers.sort_values().index] if numeric else values.sort_values())

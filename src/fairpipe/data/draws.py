@@ -1,0 +1,13 @@
+"""Seeded choices that depend on a row's identity alone, never on the other rows."""
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.storage import short_digest
+
+
+def lottery(identities: pd.Series, *purpose: object) -> pd.Series:
+    """A number per row that is random across identities and purposes, and otherwise fixed."""
+    text = identities.astype("str").to_numpy(dtype=object)
+    tickets = pd.util.hash_array(text, hash_key=short_digest(purpose))
+    return pd.Series(tickets >> np.uint64(11), index=identities.index)

@@ -1,0 +1,105 @@
+"""A table's inputs: stored raw when prepared, then scaled and one-hot coded for each split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairpipe.data.columns import as_numbers, as_text, column_of
+from fairpipe.data.source import OWN_SPLIT
+from fairpipe.errors import FairpipeError
+from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.variables import Variable
+
+MAX_ONE_HOT = 50
+"""A category outside a column's most frequent ones sets none of its inputs."""
+
+LOOKS_NUMERIC = r"[-+−(]?[$€£]?\s?[-+]?\.?\d[\d.,'’\s\xa0\x{202f}]*([eE][-+]?\d+)?[%$€£)-]?"  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    levels: list[str] | None
+    """None for a number. A category is stored as its place in this list, or as -1 if missing."""
+
+
+def raw_features(
+    table: pd.DataFrame, rows: pd.Series, cohort: Cohort
+) -> tuple[NDArray[np.float64], list[Feature]]:
+    for name in cohort.categorical:
+        column_of(table, name, "categorical")
+    names = cohort.features or _default_features(table, cohort)
+    raw = np.empty((len(rows), len(names)))
+    features = []
+    for index, name in enumerate(names):
+        column = column_of(table, name, "features").iloc[rows]
+        if name in cohort.categorical or not _mostly_numbers(column):
+            raw[:, index], levels = pd.factorize(as_text(column), sort=True)
+            features.append(Feature(name, list(levels)))
+        else:
+            raw[:, index] = as_numbers(
+                column,
+                "Write plain numbers (see reading.decimal), list the value in reading.missing, "
+                "or list the column under `categorical`.",
+            )
+            features.append(Feature(name, None))
+    return raw, features
+
+
+def _default_features(table: pd.DataFrame, cohort: Cohort) -> list[str]:
+    variables = (cohort.target, cohort.domain, *cohort.sensitive)
+    taken = {variable.column for variable in variables if isinstance(variable, Variable)}
+    taken |= {name for name in (cohort.group, cohort.split, cohort.dataset and OWN_SPLIT) if name}
+    if not (names := [name for name in table if name not in taken]):
+        raise FairpipeError("No column is left to learn from. Add `features` or `images`.")
+    return names
+
+
+def _mostly_numbers(column: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(column) or column.isna().all():
+        return True
+    return bool(column.dropna().astype("str").str.fullmatch(LOOKS_NUMERIC).mean() > 0.5)
+
+
+def fit_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[str, Any]]:
+    """How each feature becomes inputs, judged from the training rows alone."""
+    encoding: list[dict[str, Any]] = []
+    for values, feature in zip(train.T, features, strict=True):
+        if feature.levels is None:
+            known = values[~np.isnan(values)]
+            mean, scale = (known.mean(), known.std() or 1.0) if len(known) else (0.0, 1.0)
+            rule = {"mean": mean, "scale": scale, "flag_missing": len(known) < len(values)}
+        else:
+            codes, counts = np.unique(values.astype(int), return_counts=True)
+            common = np.sort(codes[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]])
+            rule = {"levels": [feature.levels[code] if code >= 0 else None for code in common]}
+        encoding.append({"name": feature.name, **rule})
+    return encoding
+
+
+def input_names(encoding: Sequence[dict[str, Any]]) -> list[str]:
+    """The feature that each input comes from."""
+    return [
+        rule["name"]
+        for rule in encoding
+        for _ in range(len(rule["levels"]) if "levels" in rule else 1 + rule["flag_missing"])
+    ]
+
+
+def encode(
+    raw: NDArray[Any], features: Sequence[Feature], encoding: Sequence[dict[str, Any]]
+) -> NDArray[np.float32]:
+    blocks = []
+    for values, feature, rule in zip(raw.T, features, encoding, strict=True):
+        if feature.levels is None:
+            blocks.append(np.nan_to_num((values - rule["mean"]) / rule["scale"]))
+            if rule["flag_missing"]:
+                blocks.append(np.isnan(values))
+        else:
+            codes = pd.Index(feature.levels).get_indexer(rule["levels"])
+            blocks.append(values[:, None] == codes)
+    return np.column_stack(blocks).astype(np.float32)

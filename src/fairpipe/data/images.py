@@ -1,0 +1,113 @@
+"""Decoding each image once, in parallel, into one array on disk. An interrupted run resumes."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from fairpipe.data.arrays import write_header
+from fairpipe.data.source import ImageArray, ImageFiles
+from fairpipe.errors import FairpipeError, listing
+from fairpipe.progress import Progress
+from fairpipe.settings.cohort import Images
+from fairpipe.settings.variables import Rotations
+from fairpipe.storage import read_json, write_json
+
+IMAGES_PER_PIECE = 256
+SKIP_ADVICE = "or set images.skip_unreadable: true to leave such rows out and count them."
+
+
+def require_files(root: Path, names: Iterable[str], settings: Images) -> None:
+    missing = [name for name in dict.fromkeys(names) if not (root / name).is_file()]
+    if missing and not settings.skip_unreadable:
+        shown = listing((name or "a blank name" for name in missing), limit=3)
+        raise FairpipeError(
+            f"{len(missing):,} image(s) are missing from {root}: {shown}. "
+            f"Check the folder and the file names, {SKIP_ADVICE}"
+        )
+
+
+def decode_all(
+    images: ImageFiles | ImageArray,
+    rows: pd.DataFrame,
+    settings: Images,
+    rotations: Rotations | None,
+    *,
+    target: Path,
+    threads: int,
+) -> list[int]:
+    """Write `target`, an array of rows x channels x height x width. Returns the rows skipped."""
+    angles: dict[int, list[float]] = {}
+    for row, domain in zip(rows["row"], rows["domain"], strict=True):
+        angles.setdefault(row, []).extend([float(domain)] if rotations else [])
+    order = list(angles)
+    shape = (1 if settings.colour == "grey" else 3, *settings.size)
+    in_view = disc(settings.size) if rotations and rotations.disc else True
+
+    def decode(row: int) -> bytes | None:
+        try:
+            return (render(images.open(row), settings, angles[row]) * in_view).tobytes()
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            if settings.skip_unreadable:
+                return None
+            name = images.path(row) if isinstance(images, ImageFiles) else f"in row {row + 1}"
+            raise FairpipeError(
+                f"The image {name} cannot be read ({error}). Replace it, {SKIP_ADVICE}"
+            ) from error
+
+    partial, bookmark = target.with_suffix(".partial"), target.with_suffix(".partial.json")
+    if not (partial.exists() and bookmark.exists()):
+        with partial.open("wb") as fresh:
+            write_header(fresh, (0, *shape), np.uint8)
+            write_json(bookmark, {"done": 0, "bytes": fresh.tell(), "skipped": []})
+    state = read_json(bookmark)
+    skipped: list[int] = state["skipped"]
+    progress = Progress("images", len(order), state["done"])
+    with partial.open("r+b") as file, ThreadPoolExecutor(threads) as pool:
+        file.seek(state["bytes"])
+        file.truncate()
+        for start in range(state["done"], len(order), IMAGES_PER_PIECE):
+            piece = order[start : start + IMAGES_PER_PIECE]
+            for row, pixels in zip(piece, pool.map(decode, piece), strict=True):
+                if pixels is None:
+                    skipped.append(row)
+                else:
+                    file.write(pixels)
+            file.flush()
+            done = start + len(piece)
+            write_json(bookmark, {"done": done, "bytes": file.tell(), "skipped": skipped})
+            progress.update(done)
+        write_header(file, (int((~rows["row"].isin(skipped)).sum()), *shape), np.uint8)
+    partial.replace(target)
+    bookmark.unlink()
+    return skipped
+
+
+def render(image: Image.Image, settings: Images, angles: Sequence[float]) -> NDArray[np.uint8]:
+    """The image's centre at each angle, or just upright: views x channels x height x width."""
+    height, width = settings.size
+    image = _eight_bit(image).convert("L" if settings.colour == "grey" else "RGB")
+    # Turning at twice the size keeps the blur of interpolation from marking the turned domains.
+    margin = 2 if angles else 1
+    image = ImageOps.fit(image, (margin * width, margin * height), Image.Resampling.BILINEAR)
+    turned = [image.rotate(angle, Image.Resampling.BILINEAR).reduce(margin) for angle in angles]
+    views = turned or [image]
+    return np.stack([np.atleast_3d(np.asarray(view)).transpose(2, 0, 1) for view in views])
+
+
+def disc(size: tuple[int, int]) -> NDArray[np.bool_]:
+    """The pixels that stay in the frame at every angle."""
+    y, x = (np.arange(side) - (side - 1) / 2 for side in size)
+    return np.hypot(y[:, None], x) <= min(size) / 2
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255
+        return Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image

@@ -1,0 +1,50 @@
+"""Opening an experiment's source, and identifying its files by their content."""
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from fairpipe.data.columns import column_of
+from fairpipe.data.source import ImageFiles, Source
+from fairpipe.data.table import read_table
+from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.datasets import DATASETS
+from fairpipe.storage import short_digest
+
+TABLE, IMAGES = "table", "images"
+
+
+def dataset_module(dataset: str) -> ModuleType:
+    return import_module(f"fairpipe.data.datasets.{DATASETS[dataset].module}")
+
+
+def open_source(cohort: Cohort, paths: Mapping[str, Path]) -> Source:
+    """`paths` holds a dataset's roots by source, or a user's TABLE and IMAGES."""
+    if cohort.dataset:
+        return dataset_module(cohort.dataset).read(paths)
+    table = read_table(paths[TABLE], cohort.reading)
+    if not (cohort.images and cohort.images.column):
+        return Source(table)
+    names = column_of(table, cohort.images.column, "images").fillna("")
+    return Source(table, ImageFiles(paths[IMAGES], list(names.str.replace("\\", "/"))))
+
+
+def digests(
+    cohort: Cohort,
+    paths: Mapping[str, Path],
+    image_names: Iterable[str],
+    digest: Callable[[Path], str],
+) -> dict[str, str]:
+    """What each of `paths` holds, wherever it lies and whenever it was touched.
+
+    A built-in dataset is known by its tables: its many images are taken to be the published ones.
+    """
+    found = {}
+    for name, path in paths.items():
+        if cohort.dataset:
+            files = dataset_module(cohort.dataset).index_files(name, path)
+        else:
+            files = [path] if name == TABLE else [path / n for n in dict.fromkeys(image_names)]
+        found[name] = short_digest([digest(file) if file.is_file() else None for file in files])
+    return found

@@ -1,0 +1,119 @@
+"""The one prepared form, and one split of it. Nothing later knows which dataset it has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from fairpipe.storage import FORMAT, atomic, check_format, read_json
+
+Codes = NDArray[np.int64]
+
+
+def to_arrow(table: pd.DataFrame) -> pa.Table:
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    return arrow.replace_schema_metadata({**arrow.schema.metadata, "fairpipe_format": str(FORMAT)})
+
+
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as scratch:
+        pq.write_table(to_arrow(table), scratch)
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    arrow = pq.ParquetFile(path).read()
+    check_format(arrow.schema.metadata[b"fairpipe_format"].decode(), path)
+    return arrow.to_pandas()
+
+
+def codes_of(column: pd.Series) -> Codes:
+    """Each value's place among the levels, or -1 if it is missing."""
+    return column.cat.codes.to_numpy().astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A folder with rows.parquet, inputs.npy (uint8 images or raw features) and prepared.json."""
+
+    folder: Path
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return read_parquet(self.folder / "rows.parquet")
+
+    @cached_property
+    def inputs(self) -> NDArray[Any]:
+        return np.load(self.folder / "inputs.npy", mmap_mode="r")
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        return read_json(self.folder / "prepared.json")
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return self.facts["attributes"]
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.rows["label"].cat.categories)
+
+    @cached_property
+    def labels(self) -> Codes:
+        return codes_of(self.rows["label"])
+
+    @cached_property
+    def attributes(self) -> Codes:
+        return np.column_stack([codes_of(self.rows[name]) for name in self.attribute_names])
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A folder with split.parquet, split.json and, for vectors, the encoded inputs.npy."""
+
+    folder: Path
+    prepared: Prepared
+    facts: dict[str, Any]
+
+    @classmethod
+    def open(cls, results: Path, folder: str) -> Self:
+        facts = read_json(results / folder / "split.json")
+        return cls(results / folder, Prepared(results / facts["prepared"]), facts)
+
+    @cached_property
+    def split(self) -> pd.Series:
+        return read_parquet(self.folder / "split.parquet")["split"]
+
+    def positions(self, part: str) -> Codes:
+        return np.flatnonzero(self.split == part)
+
+    @cached_property
+    def inputs(self) -> NDArray[Any]:
+        if self.facts["input_names"] is None:
+            return self.prepared.inputs
+        return np.load(self.folder / "inputs.npy", mmap_mode="r")
+
+    def training_levels(self, column: str) -> pd.Series:
+        """A column with only the levels of the training rows, so held-out rows shift no code."""
+        values = self.prepared.rows[column]
+        seen = values.iloc[self.positions("train")].cat.remove_unused_categories()
+        return values.cat.set_categories(seen.cat.categories)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return list(self.training_levels("domain").cat.categories)
+
+    @cached_property
+    def domains(self) -> Codes:
+        """Each row's place among the source domains."""
+        return codes_of(self.training_levels("domain"))
+
+    @cached_property
+    def attributes(self) -> Codes:
+        names = self.prepared.attribute_names
+        return np.column_stack([codes_of(self.training_levels(name)) for name in names])

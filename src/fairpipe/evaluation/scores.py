@@ -1,0 +1,63 @@
+"""From a model's logits to scores, a threshold and decisions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+def log_odds(logits: NDArray[Any]) -> Floats:
+    """A binary model's one logit per row, or else each class's log-odds against the rest."""
+    logits = logits.astype(np.float64)
+    if logits.shape[1] == 1:
+        return logits[:, 0]
+    edge = np.full((len(logits), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([edge, logits[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([edge, logits[:, :0:-1]]), axis=1)[:, ::-1]
+    return logits - np.logaddexp(before, after)
+
+
+def counts_by_score(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Any, Any]:
+    """The distinct scores, rising, and the numbers of positive and negative rows at each."""
+    values, place = np.unique(scores, return_inverse=True)
+    positives = np.bincount(place, weights=positive, minlength=len(values))
+    return values, positives, np.bincount(place, minlength=len(values)) - positives
+
+
+def auroc(labels: Integers, scores: Floats) -> float:
+    """With several classes, the mean over those present. NaN if only one is."""
+    if len(present := np.unique(labels)) < 2:
+        return np.nan
+    if scores.ndim == 2:
+        return float(np.mean([auroc((labels == k).astype(int), scores[:, k]) for k in present]))
+    _, positives, negatives = counts_by_score(labels == 1, scores)
+    wins = positives @ (negatives.cumsum() - negatives / 2)
+    return float(wins / (positives.sum() * negatives.sum()))
+
+
+def best_threshold(labels: Integers, scores: Floats) -> float:
+    """The cut with the largest TPR - FPR, midway between two scores. 0 if there is none to find."""
+    if scores.ndim == 2 or len(np.unique(labels)) < 2:
+        return 0.0
+    values, positives, negatives = counts_by_score(labels == 1, scores)
+    if len(values) < 2:
+        return 0.0
+    gain = negatives.cumsum() / negatives.sum() - positives.cumsum() / positives.sum()
+    cut = gain[:-1].argmax()
+    return float(values[cut : cut + 2].mean())
+
+
+def decide(scores: Floats, threshold: float) -> Integers:
+    return scores.argmax(1) if scores.ndim == 2 else (scores > threshold).astype(np.int64)
+
+
+def decided_score(scores: Floats) -> Floats:
+    return scores.max(1) if scores.ndim == 2 else scores
+
+
+def checkpoint_score(labels: Integers, scores: Floats) -> float:
+    """What picks the epoch to keep: AUROC, or accuracy if there are several classes."""
+    return auroc(labels, scores) if scores.ndim == 1 else float(np.mean(scores.argmax(1) == labels))

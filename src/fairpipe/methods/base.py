@@ -1,0 +1,76 @@
+"""The contract between a method and the training loop."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from torch import Tensor, nn
+
+from fairpipe.settings.experiment import Subset
+from fairpipe.settings.methods import METHODS, Conditioning, Training
+
+S = TypeVar("S", bound=Training)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a method is told about its data."""
+
+    shape: tuple[int, ...]
+    classes: int
+    attribute_levels: tuple[int, ...]
+    subset: Subset = ()
+    """The attributes that this model is fair to, if the method has a model for each subset."""
+    input_names: tuple[str, ...] = ()
+    """For a table, the column that each input comes from."""
+    attribute_columns: tuple[str, ...] = ()
+
+    @property
+    def outputs(self) -> int:
+        return 1 if self.classes == 2 else self.classes
+
+    @property
+    def attributes(self) -> int:
+        return len(self.attribute_levels)
+
+
+@dataclass(frozen=True)
+class Batch:
+    x: Tensor
+    y: Tensor
+    attributes: Tensor
+    """Rows x attributes. A missing value is -1."""
+    translated: dict[Conditioning, Tensor] = field(default_factory=dict)
+    """`x` in another source domain, by each translator that the method declares."""
+    epoch: int = 0
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    """Rows x `Problem.outputs`."""
+    embeddings: dict[str, Tensor]
+
+
+class Method(nn.Module, ABC, Generic[S]):
+    """A loss and a prediction. Draw random numbers from torch alone, so that runs resume."""
+
+    def __init__(self, settings: S, problem: Problem) -> None:
+        super().__init__()
+        self.settings, self.problem = settings, problem
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def forward(self, x: Tensor, subset: Subset) -> Output:
+        """Predict, fairly to the attributes in `subset` if the method takes it as an input."""
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """Groups for Adam. One that sets no `lr` or `weight_decay` gets that of the settings."""
+        return [{"params": list(self.parameters())}]
+
+
+def build_method(name: str, settings: Training, problem: Problem) -> Method[Any]:
+    module, _, class_name = METHODS[name].implementation.partition(":")
+    return getattr(import_module(module), class_name)(settings, problem)

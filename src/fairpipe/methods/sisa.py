@@ -1,0 +1,82 @@
+"""SISA (Palakkadavath et al., WACV 2025): one model, fair to whichever attributes it is told.
+
+g is made invariant to the domain. f reads the input with a mask c of the attributes that are
+sensitive, and has a block of outputs per attribute. h decides from both.
+"""
+
+from math import ceil
+
+import torch
+from torch import Tensor
+
+from fairpipe.methods.base import Batch, Method, Output, Problem
+from fairpipe.methods.losses import (
+    as_masks,
+    cross_entropy,
+    equalized_odds,
+    invariance,
+    selective_invariance,
+)
+from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head, with_mask
+from fairpipe.settings.experiment import Subset
+from fairpipe.settings.methods import SisaSettings
+
+
+class Sisa(Method[SisaSettings]):
+    def __init__(self, settings: SisaSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        n = problem.attributes
+        general_width, block_width = settings.widths(n)
+        self.g = build_encoder(settings, problem.shape, general_width)
+        self.f = build_encoder(settings, shape_with_mask(problem.shape, n), n * block_width)
+        self.h = tapering_head(settings.width, problem.outputs)
+
+    def loss(self, batch: Batch) -> Tensor:
+        masks = draw_masks(self.problem.attributes, self.settings.mask_share).to(batch.x.device)
+        terms = self.terms(batch, masks, masks[torch.randperm(len(masks))])
+        return weighted_sum(terms, self.settings)
+
+    def terms(self, batch: Batch, c: Tensor, c_prime: Tensor) -> dict[str, Tensor]:
+        """Algorithm 1, lines 5 to 23. Every row meets every mask."""
+        form = self.settings.form
+        z_g, z_g_translated = self.g(torch.cat([batch.x, batch.translated["label"]])).chunk(2)
+        pairs = [
+            each_with_each(batch.x, c),
+            each_with_each(batch.translated["attributes"], c_prime),
+        ]
+        blocks = self.f(torch.cat(pairs)).view(2, len(c), len(batch.x), c.shape[1], -1)
+        z_f, z_f_translated = blocks
+        logits = self.h(torch.cat([z_g.expand(len(c), -1, -1), z_f.flatten(2)], dim=-1))
+        epsilon = self.settings.epsilon
+        return {
+            "ER": cross_entropy(logits.flatten(0, 1), batch.y.repeat(len(c))),
+            "EO": equalized_odds(logits, batch.y, batch.attributes, c, form),
+            "DG": invariance(z_g, z_g_translated, form),
+            "DF": selective_invariance(z_f, z_f_translated, c == c_prime, epsilon, form),
+        }
+
+    def forward(self, x: Tensor, subset: Subset) -> Output:
+        c = as_masks([subset], self.problem.attributes, x.device)
+        z = torch.cat([self.g(x), self.f(each_with_each(x, c))], dim=1)
+        return Output(self.h(z), {"z": z})
+
+
+def weighted_sum(terms: dict[str, Tensor], settings: SisaSettings) -> Tensor:
+    return (
+        terms["ER"]
+        + settings.omega * terms["EO"]
+        + settings.alpha * terms["DG"]
+        + settings.gamma * terms["DF"]
+    )
+
+
+def draw_masks(attributes: int, share: float) -> Tensor:
+    """The paper counts the non-empty masks, but the empty one is drawn too: it means "none"."""
+    count = ceil(round(share * (2**attributes - 1), 6))
+    drawn = torch.randperm(2**attributes)[:count]
+    return (drawn[:, None] >> torch.arange(attributes)) % 2 == 1
+
+
+def each_with_each(x: Tensor, masks: Tensor) -> Tensor:
+    """Every input joined with the first mask, then with the second, and so on."""
+    return with_mask(torch.cat([x] * len(masks)), masks.repeat_interleave(len(x), dim=0))

@@ -1,0 +1,52 @@
+"""Any timm model as a trunk."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from fairpipe.errors import FairpipeError, suggestion
+
+
+def check_name(name: str) -> None:
+    if not timm.is_model(name):
+        known = ["mlp", "cnn", *timm.list_models()]
+        raise FairpipeError(f"Unknown encoder {name!r}. {suggestion(name, known)}")
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        check_name(name)
+        self.name, self.channels = name, shape[0]
+        self.network = timm.create_model(name, num_classes=0, in_chans=self.channels)
+        for statistic in ("mean", "std"):
+            values = torch.tensor(timm.data.resolve_model_data_config(self.network)[statistic])
+            values = values if self.channels == len(values) else values.mean(0, keepdim=True)
+            self.register_buffer(statistic, values[:, None, None])
+        try:
+            with torch.no_grad():
+                self.features: int = self.eval()(torch.zeros(1, *shape)).shape[1]
+        except (AssertionError, RuntimeError) as error:
+            raise FairpipeError(
+                f"{name} cannot read these images: {error} Set images.size."
+            ) from None
+        self.train()
+
+    def load_pretrained(self, weights: Path) -> None:
+        """timm adapts the first convolution if the input does not have three channels."""
+        pretrained = timm.create_model(
+            self.name,
+            pretrained=True,
+            pretrained_cfg_overlay={"file": str(weights)},
+            num_classes=0,
+            in_chans=self.channels,
+        )
+        self.network.load_state_dict(pretrained.state_dict())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network(((x + 1) / 2 - self.mean) / self.std)

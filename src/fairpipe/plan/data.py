@@ -1,0 +1,110 @@
+"""The jobs that lead to an experiment's prepared data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairpipe.data.origin import IMAGES, TABLE
+from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.plan.jobs import Jobs
+from fairpipe.plan.sizes import Sizes
+from fairpipe.plan.survey import Survey, Surveyor
+from fairpipe.settings.config import General
+from fairpipe.settings.datasets import DATASETS
+from fairpipe.settings.experiment import Experiment
+from fairpipe.specs import Context, DownloadImagesSpec, DownloadSpec, PrepareSpec, StandInSpec
+
+
+@dataclass(frozen=True)
+class PlannedData:
+    prepare: PrepareSpec
+    domains: list[str]
+    stand_in: bool
+    sizes: Sizes
+
+
+def plan_data(
+    name: str, experiment: Experiment, general: General, jobs: Jobs, surveyor: Surveyor
+) -> PlannedData:
+    dataset = DATASETS.get(experiment.dataset or "")
+    paths = _local_paths(experiment, general)
+    stand_in = bool(
+        dataset and dataset.colour and general.scale == "demo" and dataset.sources[0] not in paths
+    )
+    if stand_in:
+        paths = {}
+    fetched, needs = _plan_fetching(experiment, general, jobs, paths, stand_in)
+
+    declared = experiment.domain.declared_levels if experiment.domain else []
+    if dataset is None or (declared is None and not fetched):
+        survey = surveyor.survey(experiment, paths)
+    elif declared is None:
+        raise FairpipeError(
+            f"experiments.{name}.domain: the data is not here yet, so name its domains with "
+            "`levels` or `bins`."
+        )
+    else:
+        rows = experiment.stand_in_rows if stand_in else dataset.rows
+        survey = Survey(
+            min(rows, (experiment.sample or rows) * max(len(declared), 1)), declared, []
+        )
+    for held_out in experiment.held_out or ():
+        if held_out not in survey.domains:
+            raise FairpipeError(
+                f"experiments.{name}.held_out: there is no domain {held_out!r}. "
+                + suggestion(held_out, survey.domains)
+            )
+
+    identity = {
+        "cohort": experiment.cohort,
+        "digests": surveyor.digests(experiment, paths, survey.image_names),
+        "fetched": fetched,
+    }
+    imports = [f"fairpipe.data.datasets.{dataset.module}"] if dataset else []
+    if dataset and dataset.downloads_cohort and not stand_in and dataset.sources[0] in fetched:
+        url = general.location(dataset.sources[0]).url
+        context = Context(description=f"{name}: download images", needs=needs, paths=paths, url=url)
+        needs = (jobs.add(DownloadImagesSpec, context, imports=imports, **identity).product,)
+    sizes = Sizes(experiment, survey.rows, max(len(survey.domains), 1))
+    context = Context(description=f"{name}: prepare", needs=needs, paths=paths, **sizes.prepare())
+    prepare = jobs.add(PrepareSpec, context, imports=imports, **identity)
+    return PlannedData(prepare, survey.domains, stand_in, sizes)
+
+
+def _local_paths(experiment: Experiment, general: General) -> dict[str, Path]:
+    if experiment.table:
+        paths = {TABLE: experiment.table}
+        if experiment.images:
+            paths[IMAGES] = experiment.images.root or experiment.table.parent
+    else:
+        sources = DATASETS[str(experiment.dataset)].sources
+        paths = {source: root for source in sources if (root := general.location(source).root)}
+    return {name: path.expanduser().absolute() for name, path in paths.items()}
+
+
+def _plan_fetching(
+    experiment: Experiment, general: General, jobs: Jobs, local: dict[str, Path], stand_in: bool
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The folder of each source that is not local, and the files that say they are ready."""
+    if (name := experiment.dataset) is None:
+        return {}, ()
+    dataset = DATASETS[name]
+    if stand_in:
+        drawn = jobs.add(
+            StandInSpec,
+            Context(description=f"draw a stand-in for {name}"),
+            imports=[f"fairpipe.data.stand_ins.{dataset.module}"],
+            dataset=name,
+            rows=experiment.stand_in_rows,
+        )
+        return {s: f"{drawn.folder}/files/{s}" for s in dataset.sources}, (drawn.product,)
+    downloads = [
+        jobs.add(
+            DownloadSpec,
+            Context(description=f"download {source}", url=general.location(source).url),
+            dataset=name,
+            source=source,
+        )
+        for source in dataset.sources
+        if source not in local
+    ]
+    return {d.source: f"{d.folder}/files" for d in downloads}, tuple(d.product for d in downloads)

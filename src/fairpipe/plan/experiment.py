@@ -1,0 +1,194 @@
+"""The jobs of one experiment, from its splits to its metrics."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from fairpipe import specs
+from fairpipe.errors import FairpipeError, listing
+from fairpipe.plan.data import PlannedData
+from fairpipe.plan.jobs import Jobs
+from fairpipe.plan.survey import Surveyor
+from fairpipe.settings.config import General
+from fairpipe.settings.experiment import Experiment, Subset, nonempty_subsets, subset_name
+from fairpipe.settings.methods import METHODS, Conditioning, Training
+from fairpipe.settings.variants import DEFAULT
+from fairpipe.specs import Context, Result, Spec, SplitSpec
+
+
+@dataclass
+class ExperimentPlan:
+    name: str
+    experiment: Experiment
+    general: General
+    data: PlannedData
+    jobs: Jobs
+    surveyor: Surveyor
+    translators: dict[str, None] = field(default_factory=dict)
+
+    def splits_and_results(self) -> tuple[list[SplitSpec], list[Result]]:
+        self._check_domains()
+        folds = dict.fromkeys(self.experiment.held_out or self.data.domains) or {None: None}
+        splits = [self._split(held_out) for held_out in folds]
+        results = [
+            self._result(method, together, split, seed)
+            for method, variants in self.experiment.variants().items()
+            for together in _trained_together(method, variants.settings)
+            for split, seed in product(splits, self.experiment.seeds)
+        ]
+        return splits, results
+
+    def _check_domains(self) -> None:
+        needy = [method for method in self.experiment.methods if METHODS[method].translators]
+        if needy and len(self.data.domains) < 3:
+            found = (
+                f"there are only {listing(self.data.domains)}"
+                if self.data.domains
+                else "none is set"
+            )
+            raise FairpipeError(
+                f"experiments.{self.name}: too few domains. Translating between domains "
+                f"({', '.join(needy)}) takes two source domains besides the held-out one, but "
+                f"{found}. Set `domain` to a variable with three values or more, or use other methods."
+            )
+
+    def _context(self, task: str, split: SplitSpec, needs: list[Spec], **sizes: Any) -> Context:
+        fold = "" if split.held_out is None else f", {split.held_out} held out"
+        return Context(
+            description=f"{self.name}{fold}: {task}",
+            needs=tuple(dict.fromkeys(job.product for job in needs)),
+            checkpoint_seconds=self.general.checkpoint_seconds,
+            disk_budget_gb=self.experiment.translator.disk_budget_gb,
+            **sizes,
+        )
+
+    def _split(self, held_out: str | None) -> SplitSpec:
+        context = Context(
+            description=f"{self.name}: split" + ("" if held_out is None else f" off {held_out}"),
+            needs=(self.data.prepare.product,),
+            memory_mb=self.data.sizes.rows_memory_mb,
+        )
+        return self.jobs.add(
+            SplitSpec,
+            context,
+            prepared=self.data.prepare.folder,
+            held_out=held_out,
+            splits=self.experiment.splits,
+            flatten=self.experiment.images and self.experiment.images.flatten,
+        )
+
+    def _translator(self, role: Conditioning, split: SplitSpec, subset: Subset | None) -> Spec:
+        settings, kind = self.experiment.translator, self.experiment.translator_kind
+        preserves = tuple(range(len(self.experiment.sensitive)))
+        if role == "label" or kind == "rotation":  # an exact rotation preserves everything
+            preserves = ()
+        elif subset and not settings.shared:
+            preserves = subset
+        stargan = settings.stargan if kind == "stargan" else None
+        task = f"{kind} {'G^s' if preserves else 'G'}"
+        spec = self.jobs.add(
+            specs.TranslateSpec,
+            self._context(task, split, [split], **self.data.sizes.translate(stargan)),
+            split=split.folder,
+            kind=kind,
+            preserves=preserves,
+            seed=settings.seed,
+            stargan=stargan,
+        )
+        self.translators[spec.folder] = None
+        return spec
+
+    def _backbone(self, settings: Training) -> Spec | None:
+        if not settings.pretrained:
+            return None
+        paths, digest = {}, None
+        if isinstance(settings.pretrained, str):
+            weights = Path(settings.pretrained).expanduser().absolute() / "model.safetensors"
+            if not weights.is_file():
+                raise FairpipeError(
+                    f"experiments.{self.name}: pretrained names a folder, but {weights} does not "
+                    f"exist. Download it from https://huggingface.co/timm/{settings.encoder}."
+                )
+            paths, digest = {"weights": weights}, self.surveyor.file_digest(weights)
+            self.surveyor.save()
+        context = Context(description=f"fetch {settings.encoder}", paths=paths)
+        return self.jobs.add(specs.BackboneSpec, context, name=settings.encoder, digest=digest)
+
+    def _train(
+        self, task: str, method: str, points: list[Training], split: SplitSpec, seed: int
+    ) -> list[Spec]:
+        entry, names = METHODS[method], self.experiment.attribute_names
+        backbone = self._backbone(points[0])
+        sizes = self.data.sizes.train(method, points[0], len(points))
+        runs: list[Spec] = []
+        for subset in nonempty_subsets(len(names)) if entry.subsets == "model_each" else [None]:
+            translators = {
+                role: self._translator(role, split, subset) for role in entry.translators
+            }
+            needs = [split, *translators.values(), *filter(None, [backbone])]
+            fair_to = f", fair to {subset_name(subset, names)}" if subset else ""
+            run = self.jobs.add(
+                specs.TrainSpec,
+                self._context(f"train {task}{fair_to}", split, needs, **sizes),
+                imports=[entry.implementation.partition(":")[0]],
+                split=split.folder,
+                method=method,
+                # The weights enter by their content, so their folder may move.
+                points=[
+                    {**p.model_dump(mode="json"), "pretrained": bool(backbone)} for p in points
+                ],
+                subset=subset,
+                seed=seed,
+                translators={role: job.folder for role, job in translators.items()},
+                backbone=backbone and backbone.product,
+            )
+            runs.append(run)
+        return runs
+
+    def _result(
+        self, method: str, variants: dict[str, Training], split: SplitSpec, seed: int
+    ) -> Result:
+        experiment, sizes = self.experiment, self.data.sizes
+        points = list(dict.fromkeys(variants.values()))
+        named = f"{len(points)} points" if len(points) > 1 else next(iter(variants))
+        task = f"{method}{'' if named == DEFAULT else f' ({named})'}, seed {seed}"
+        runs = self._train(task, method, points, split, seed)
+
+        each_subset = METHODS[method].subsets != "ignored"
+        outputs = len(points) * (2 ** len(experiment.sensitive) if each_subset else 1)
+        embed = self.jobs.add(
+            specs.EmbedSpec,
+            self._context(f"embed {task}", split, runs, **sizes.embed(points[0], outputs)),
+            split=split.folder,
+            runs=[run.folder for run in runs],
+            train_rows=experiment.embedded_train_rows,
+        )
+
+        def judge(kind: type[Spec], **settings: object) -> str:
+            context = self._context(
+                f"{kind.stage} {task}", split, [embed], **sizes.judge(points[0], outputs)
+            )
+            identity: dict[str, Any] = {"split": split.folder, "embedded": embed.folder, **settings}
+            return self.jobs.add(kind, context, **identity).folder
+
+        return Result(
+            method=method,
+            variants={name: points.index(point) for name, point in variants.items()},
+            held_out=split.held_out,
+            seed=seed,
+            split=split.folder,
+            runs=[run.folder for run in runs],
+            embedded=embed.folder,
+            probed=judge(specs.ProbeSpec, probes=experiment.probes),
+            evaluated=judge(specs.EvaluateSpec, evaluation=experiment.evaluation),
+        )
+
+
+def _trained_together(method: str, variants: dict[str, Training]) -> list[dict[str, Training]]:
+    """Variants with equal settings share a run."""
+    together: dict[Training, dict[str, Training]] = defaultdict(dict)
+    for name, settings in variants.items():
+        together[settings][name] = settings
+    return list(together.values())

@@ -1,0 +1,159 @@
+"""What the Snakefile asks: which files a target needs, and what each job requires.
+
+An experiment is planned only when a target needs it, so missing data stops no other target.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from fairpipe import specs
+from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.plan.data import plan_data
+from fairpipe.plan.experiment import ExperimentPlan
+from fairpipe.plan.jobs import Jobs
+from fairpipe.plan.survey import Surveyor
+from fairpipe.settings.config import Config, load_config
+from fairpipe.settings.evaluation import Evaluation, Probes
+from fairpipe.settings.views import VIEWS
+from fairpipe.specs import Context, Layout, PublishSpec, Spec
+
+EXPERIMENT_NEEDS = {
+    "gather_metrics": ("metrics",),
+    "gather_probes": ("probes",),
+    "gather_embeddings": ("embeddings",),
+    "compare": ("metrics", "probes"),
+}
+
+
+class Planner:
+    def __init__(self, values: Mapping[str, Any], config_folder: Path, results: Path) -> None:
+        self.values, self.config_folder, self.results = values, config_folder, results
+        self.jobs = Jobs(results)
+        self.requested: dict[str, PublishSpec] = {}
+        self._layouts: dict[str, Layout] = {}
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.values, self.config_folder)
+
+    @cached_property
+    def _surveyor(self) -> Surveyor:
+        return Surveyor(self.results / "cache")
+
+    @cached_property
+    def _untouched(self) -> Config:
+        return load_config({"scale": self.config.general.scale}, self.config_folder)
+
+    def layout(self, name: str) -> Layout:
+        """Plan an experiment, writing the spec of each of its jobs."""
+        if name not in self._layouts:
+            general, experiments = self.config.general, self.config.experiments
+            if name not in experiments:
+                raise FairpipeError(
+                    f"There is no experiment {name!r}. {suggestion(name, experiments)}"
+                )
+            experiment, built_in = experiments[name], self._untouched.experiments.get(name)
+            data = plan_data(name, experiment, general, self.jobs, self._surveyor)
+            plan = ExperimentPlan(name, experiment, general, data, self.jobs, self._surveyor)
+            splits, results = plan.splits_and_results()
+            self._layouts[name] = Layout(
+                name=name,
+                settings=experiment,
+                scale=general.scale if built_in else None,
+                stand_in=data.stand_in,
+                as_published=general.scale == "paper" and experiment.trains_like(built_in),
+                prepared=data.prepare.folder,
+                splits=[split.folder for split in splits],
+                translators=list(plan.translators),
+                results=results,
+            )
+        return self._layouts[name]
+
+    def publish(self, stage: str, name: str) -> PublishSpec:
+        """Plan the job that writes a view, or one kind of an experiment's files."""
+        if (key := f"{stage}/{name}") not in self.requested:
+            names: tuple[str, ...]
+            if stage != "view":
+                names, needs, imports, extra = (name,), EXPERIMENT_NEEDS[stage], [], {}
+            elif name in VIEWS:
+                view = VIEWS[name]
+                names, needs, imports = view.experiments, view.needs, [view.module]
+                extra = {"declaration": repr(view)}
+            else:
+                raise FairpipeError(
+                    f"There is no table or figure {name!r}. {suggestion(name, VIEWS)}"
+                )
+            layouts = [self.layout(experiment) for experiment in names]
+            context = Context(
+                description=name if stage == "view" else f"{name}: {stage.replace('_', ' ')}",
+                needs=tuple(dict.fromkeys(f for x in layouts for n in needs for f in _files(x, n))),
+            )
+            spec = self.jobs.add(
+                specs.SPECS[stage],
+                context,
+                imports=imports,
+                name=name,
+                experiments=[_without_unneeded(layout, needs) for layout in layouts],
+                **extra,
+            )
+            self.requested[key] = cast(PublishSpec, spec)
+        return self.requested[key]
+
+    def gathered_for(self, stage: str, name: str) -> list[str]:
+        """The experiments' own files that come with a table, so that its figures can be traced."""
+        needs = VIEWS[name].needs if stage == "view" else EXPERIMENT_NEEDS[stage]
+        if stage.startswith("gather"):
+            return []
+        layouts = self.publish(stage, name).experiments
+        return [f"{x.folder}/{n}.csv" for x in layouts for n in needs if n in ("metrics", "probes")]
+
+    def targets(self) -> list[str]:
+        """Every table and figure of the studies, and the table of each of the user's experiments."""
+        views = [
+            f"tables/{name}.md" if "table" in name else f"figures/{name}.png" for name in VIEWS
+        ]
+        own = [name for name in self.config.experiments if name not in self._untouched.experiments]
+        return [*(f"experiments/{name}/table.md" for name in own), *views]
+
+    def jobs_requested(self) -> list[Spec]:
+        return self.jobs.behind(f for spec in self.requested.values() for f in spec.context.needs)
+
+    def forecast(self) -> str:
+        pending = [
+            job for job in self.jobs_requested() if not (self.results / job.product).exists()
+        ]
+        models = sum(len(job.points) for job in pending if isinstance(job, specs.TrainSpec))
+        translators = sum(isinstance(job, specs.TranslateSpec) for job in pending)
+        gigabytes = sum(job.context.disk_mb for job in pending) / 1000
+        return (
+            f"This request trains {models:,} model(s) and {translators:,} translator(s), and needs "
+            f"roughly {gigabytes:,.1f} GB of disk besides any downloads."
+        )
+
+
+def _files(layout: Layout, need: str) -> list[str]:
+    def products(kind: type[Spec], folders: Iterable[str]) -> list[str]:
+        return [f"{folder}/{kind.product_name}" for folder in folders]
+
+    return {
+        "prepared": products(specs.PrepareSpec, [layout.prepared]),
+        "metrics": products(specs.EvaluateSpec, (result.evaluated for result in layout.results)),
+        "probes": products(specs.ProbeSpec, (result.probed for result in layout.results)),
+        "embeddings": products(specs.EmbedSpec, (result.embedded for result in layout.results)),
+    }[need]
+
+
+def _without_unneeded(layout: Layout, needs: tuple[str, ...]) -> Layout:
+    """So that, say, a probe setting does not rewrite the metrics."""
+    settings: dict[str, object] = {}
+    folders = {}
+    if "probes" not in needs:
+        settings["probes"], folders["probed"] = Probes(), ""
+    if "metrics" not in needs:
+        settings["evaluation"], folders["evaluated"] = Evaluation(), ""
+    results = [result.model_copy(update=folders) for result in layout.results]
+    return layout.model_copy(
+        update={"settings": layout.settings.model_copy(update=settings), "results": results}
+    )

@@ -1,0 +1,84 @@
+"""A look at the user's files while planning: what they hold, and whether they can be used.
+
+Answers are cached by content, so a run with nothing to do opens no table and no image.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fairpipe.data import origin
+from fairpipe.data.cohort import select_rows
+from fairpipe.data.features import raw_features
+from fairpipe.data.images import require_files
+from fairpipe.data.source import ImageFiles
+from fairpipe.data.splits import assign_splits
+from fairpipe.plan.fingerprint import fingerprint
+from fairpipe.settings.experiment import Experiment
+from fairpipe.settings.variables import Rotations
+from fairpipe.storage import file_digest, read_json, short_digest, write_json
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    domains: list[str]
+    image_names: list[str]
+
+
+class Surveyor:
+    def __init__(self, cache: Path) -> None:
+        self.cache = cache
+        self._index = cache / "digests.json"
+        self._known = read_json(self._index)["files"] if self._index.exists() else {}
+        self._changed = False
+
+    def file_digest(self, path: Path) -> str:
+        """Read again only if the file's size or times have changed."""
+        status, name = path.stat(), str(path.absolute())
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if self._known.get(name, [None])[0] != stamp:
+            self._known[name], self._changed = [stamp, file_digest(path)], True
+        return self._known[name][1]
+
+    def digests(
+        self, experiment: Experiment, paths: Mapping[str, Path], image_names: list[str]
+    ) -> dict[str, str]:
+        found = origin.digests(experiment.cohort, paths, image_names, self.file_digest)
+        self.save()
+        return found
+
+    def save(self) -> None:
+        if self._changed:
+            write_json(self._index, {"files": self._known})
+            self._changed = False
+
+    def survey(self, experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
+        """Raises whatever preparing and splitting would, before any job starts."""
+        asked = experiment.model_dump_json(include={"splits", "held_out"})
+        tables = self.digests(experiment, paths, [])
+        key = short_digest(
+            [experiment.cohort.model_dump_json(), asked, tables, fingerprint(__name__)]
+        )
+        file = self.cache / f"survey-{key}.json"
+        if not file.exists():
+            write_json(file, asdict(_look(experiment, paths)))
+        survey = Survey(**read_json(file))
+        if experiment.table and experiment.images:
+            require_files(paths[origin.IMAGES], survey.image_names, experiment.images)
+        return survey
+
+
+def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
+    cohort, domain = experiment.cohort, experiment.domain
+    source = origin.open_source(cohort, paths)
+    rows, _ = select_rows(source, cohort)
+    if cohort.images is None:
+        raw_features(source.table, rows["row"], cohort)
+    domains = list(rows["domain"].cat.categories) if domain else []
+    overlap = isinstance(domain, Rotations) and domain.overlap
+    for held_out in experiment.held_out or domains or [None]:
+        assign_splits(rows, held_out, experiment.splits, overlap=overlap)
+    if experiment.table and isinstance(source.images, ImageFiles):
+        return Survey(len(rows), domains, source.images.names_of(rows["row"]))
+    return Survey(len(rows), domains, [])

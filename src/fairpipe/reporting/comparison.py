@@ -1,0 +1,156 @@
+"""An experiment's own table.md: all its methods side by side."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.evaluation import bootstrap
+from fairpipe.evaluation.scores import Floats
+from fairpipe.reporting import notes
+from fairpipe.reporting.columns import COLUMNS, IN_DECISIONS, headings, numbers
+from fairpipe.reporting.leakage import label_reference, protected, strongest
+from fairpipe.reporting.results import Results, over_seeds
+from fairpipe.reporting.table import Cell, Number, Table
+from fairpipe.settings.methods import METHODS
+from fairpipe.settings.variants import DEFAULT
+
+SHOWN = ("auroc", "accuracy", "balanced_accuracy", "mean_gap", "emd", "dp_gap", *IN_DECISIONS)
+PROBED = ("accuracy", "balanced_accuracy", "auroc", "majority")
+QUALITY = {
+    "taken_for_target": "Taken for the target domain",
+    "untranslated": "The same, untranslated",
+    "judge_accuracy": "Judge's accuracy on real rows",
+    "round_trip_error": "Round-trip error",
+    "unrelated_error": "Error between unrelated rows",
+}
+
+
+def comparison(results: Results) -> str:
+    details = [_differences(results), _leakage(results), _translators(results)]
+    sections = [table.markdown(level=2) for table in details if table.rows]
+    return "\n".join([_methods(results).markdown(), *sections])
+
+
+def _named(method: str, variant: str) -> str:
+    return METHODS[method].title + ("" if variant == DEFAULT else f" ({variant})")
+
+
+def _methods(results: Results) -> Table:
+    shown = results.metrics[results.metrics["subset"] != "none"]
+    summary = over_seeds(shown, ["method", "variant"], list(SHOWN))
+    picks = [
+        f"Picked for {METHODS[method].title}: {', '.join(dict.fromkeys(rows['variant']))}."
+        for method, rows in results.selection.groupby("method", sort=False)
+        if len(results.variants[method].candidates) > 1
+        and results.layout.settings.splits.validation
+    ]
+    return Table(
+        notes.titled(results.layout.settings.title, [results]),
+        ["Method", *headings(SHOWN)],
+        [[_named(*key), *numbers(row, SHOWN)] for key, row in summary.iterrows()],
+        [
+            "Each figure is on the test rows, and is a mean over the non-empty subsets of "
+            f"{', '.join(results.prepared.attribute_names)}.",
+            *notes.context_notes(results),
+            *picks,
+            *notes.gap_notes(results, shown),
+        ],
+    )
+
+
+def _differences(results: Results) -> Table:
+    first, *others = methods = list(results.variants)
+    pairs = [(method, first) for method in others]
+    pairs += [
+        (m, rival) for m in others if (rival := METHODS[m].rival) in methods and rival != first
+    ]
+    resampled = _resample(results) if pairs else {}
+    rows: list[list[Cell]] = []
+    for method, other in pairs:
+        rows.append([f"{METHODS[method].title} minus {METHODS[str(other)].title}"])
+        differences = resampled[method] - resampled[str(other)]
+        for metric, values in zip(bootstrap.RESAMPLED, differences, strict=True):
+            _, digits, scale = COLUMNS[metric]
+            value, low, high = (Number(v * scale, digits) for v in bootstrap.interval(values))
+            rows[-1].append(f"{value} ({low} to {high})")
+    return Table(
+        "Paired differences",
+        ["Methods", *headings(bootstrap.RESAMPLED)],
+        rows,
+        [
+            f"In brackets, a 95% interval from {bootstrap.RESAMPLES} resamples of the test groups, "
+            "the same for both methods. It is for the mean over these seeds, and leaves out the "
+            "variation from training again."
+        ],
+    )
+
+
+def _resample(results: Results) -> dict[str, Floats]:
+    """Each method's metrics per resample, averaged over subsets, held-out domains and seeds."""
+    source_rows = results.prepared.rows.drop_duplicates("row").set_index("row")
+    group_codes, groups = pd.factorize(source_rows["group_id"])
+    group_of_row = pd.Series(group_codes, source_rows.index)
+    weights = bootstrap.draw_weights(len(groups), bootstrap.RESAMPLES, np.random.default_rng(0))
+    least = results.layout.settings.evaluation.min_cell_rows
+    found = defaultdict(list)
+    for predictions in map(results.selected, results.predictions()):
+        for subset, rows in predictions[predictions["subset"] != "none"].groupby("subset"):
+            drawn = weights[group_of_row[rows["row"]]].astype(np.float64)
+            outcome = _outcome(rows, subset.split("+"), len(results.prepared.classes))
+            found[rows["method"].iloc[0]].append(bootstrap.resampled_metrics(outcome, drawn, least))
+    return {method: bootstrap.mean_of_known(values) for method, values in found.items()}
+
+
+def _outcome(rows: pd.DataFrame, attributes: list[str], classes: int) -> bootstrap.Outcome:
+    scores = rows["score"] if classes == 2 else rows[[f"score_{k}" for k in range(classes)]]
+    return bootstrap.Outcome(
+        labels=rows["label"].to_numpy(),
+        scores=scores.to_numpy(),
+        decisions=rows["decision"].to_numpy(),
+        attributes=np.column_stack([pd.factorize(rows[name])[0] for name in attributes]),
+    )
+
+
+def _leakage(results: Results) -> Table:
+    leaks = strongest(protected(results.probes), "auroc")
+    summary = over_seeds(leaks, ["predicts", "method", "variant", "embedding"], list(PROBED))
+    reference = over_seeds(label_reference(results).assign(seed=0), ["predicts"], list(PROBED))
+    rows: list[list[Cell]] = []
+    for name in results.prepared.attribute_names:
+        rows += [
+            [name, _named(method, variant), embedding, *numbers(row, PROBED)]
+            for (method, variant, embedding), row in summary.loc[name].iterrows()
+        ]
+        rows.append([name, "True label alone", "", *numbers(reference.loc[name], PROBED)])
+    kinds = ", ".join(results.layout.settings.probes.kinds)
+    return Table(
+        "What probes recover",
+        ["Attribute", "Method", "Embedding", *headings(PROBED)],
+        rows,
+        [
+            f"The probe with the highest AUROC among {kinds}, over the subsets that hold the attribute."
+        ],
+    )
+
+
+def _translators(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            row.held_out,
+            row.preserves,
+            *(Number(getattr(row, n), 2) for n in QUALITY),
+            row.samples or "",
+        ]
+        for row in results.translators.itertuples()
+    ]
+    return Table(
+        "Translators",
+        ["Held out", "Preserves", *QUALITY.values(), "Samples"],
+        rows,
+        [
+            "The judge is a domain classifier fitted on real training rows. A translator has "
+            "learned if it is taken for the target far more often than untranslated rows are, and "
+            "its round-trip error is well under that between unrelated rows."
+        ],
+    )

@@ -1,0 +1,137 @@
+"""What stands over and under a table: its data, scale, protocol and selection rule."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from fairpipe.evaluation.selection import describe
+from fairpipe.reporting.cells import small_cells
+from fairpipe.reporting.results import Results
+from fairpipe.settings.methods import METHODS
+from fairpipe.settings.variables import Rotations
+
+COLLAPSED_BELOW = 0.1
+COLLAPSED_SHARE = 0.1
+
+
+def titled(title: str, experiments: Iterable[Results]) -> str:
+    drawn = any(results.layout.stand_in for results in experiments)
+    return f"{title} (stand-in data)" if drawn else title
+
+
+def data_note(results: Results) -> str:
+    layout, prepared = results.layout, results.prepared
+    settings = layout.settings
+    if layout.stand_in:
+        origin = f"a generated stand-in for {settings.dataset}, which says nothing of the real data"
+    else:
+        origin = settings.table.name if settings.table else str(settings.dataset)
+    size = f" as {' x '.join(map(str, settings.images.size))} images" if settings.images else ""
+    sentences = [f"Data: {origin}; {len(prepared.rows):,} rows{size}."]
+    if len(classes := prepared.classes) == 2:
+        sentences.append(f"The positive class of {settings.target.label} is {classes[1]}.")
+    if dropped := prepared.facts["dropped"]:
+        sentences.append(f"Rows dropped: {_counted(dropped)}.")
+    missing = prepared.rows[prepared.attribute_names].isna().sum()
+    if missing.any():
+        sentences.append(
+            f"Rows in no group, for lack of a value: {_counted(missing[missing > 0])}."
+        )
+    if prepared.facts["caveat"] and not layout.stand_in:
+        sentences.append(prepared.facts["caveat"])
+    return " ".join([*sentences, *filter(None, [settings.note])])
+
+
+def scale_note(results: Results) -> str:
+    layout = results.layout
+    if layout.scale is None:
+        scale = "the experiment's own settings"
+    elif layout.scale == "demo":
+        scale = "demo, with small networks and short training"
+    else:
+        scale = (
+            "paper"
+            if layout.as_published
+            else "paper, with changed settings (a reduced or altered run)"
+        )
+    seeds = len(layout.settings.seeds)
+    spread = "1 seed" if seeds == 1 else f"mean ± sample deviation over {seeds} seeds"
+    return f"Scale: {scale}; {spread}."
+
+
+def protocol_note(results: Results) -> str:
+    settings = results.layout.settings
+    if settings.domain is None:
+        test = "the dataset's own test split" if settings.split else "a random test split"
+    else:
+        held_out = ", ".join(fold.facts["held_out"] for fold in results.folds)
+        every = ", ".join(results.prepared.rows["domain"].cat.categories)
+        turns = " in turn and averaged" if len(results.folds) > 1 else ""
+        test = f"of the domains {every}, held out{turns}: {held_out}"
+    sentences = [f"Protocol: {test}."]
+    if isinstance(settings.domain, Rotations) and settings.domain.overlap:
+        sentences.append("Domains overlap: each test image was trained on at other angles.")
+    elif settings.group:
+        dropped = sum(fold.facts["rows"].get("dropped", 0) for fold in results.folds)
+        sentences.append(
+            f"No {settings.group} lies on two sides of a split"
+            + (f" ({dropped:,} source rows dropped for that)." if dropped else ".")
+        )
+    if results.layout.translators:
+        sentences.append(f"Translator: {settings.translator_kind}.")
+    return " ".join(sentences)
+
+
+def selection_note(results: Results) -> str:
+    share = results.layout.settings.splits.validation
+    if not share:
+        return "Selection: none. The last epoch is kept, and the likeliest class is decided."
+    binary = len(results.prepared.classes) == 2
+    keeps = {s.keep for variants in results.variants.values() for s in variants.settings.values()}
+    best = f"the epoch with the best {'AUROC' if binary else 'accuracy'}"
+    rules = [" or ".join(best if keep == "best" else "the last epoch" for keep in sorted(keeps))]
+    if binary:
+        rules.append("the threshold with the largest TPR - FPR")
+    rules += [
+        f"the point of {METHODS[method].title}'s sweep with {describe(variants.selection)}"
+        for method, variants in results.variants.items()
+        if len(variants.candidates) > 1
+    ]
+    return f"Selection, on {share:.0%} of the source rows kept for validation: {'; '.join(rules)}."
+
+
+def context_notes(results: Results) -> list[str]:
+    return [note(results) for note in (data_note, scale_note, protocol_note, selection_note)]
+
+
+def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
+    """How to read the gaps of `shown`, some rows of the experiment's metrics."""
+    notes = [
+        "Performance is in percent. Mean and EMD compare logits, and shrink when the logits do; "
+        "eo_gap compares decisions, and its floor is what a perfectly fair model would score."
+    ]
+    if count := len(small_cells(results)):
+        least = results.layout.settings.evaluation.min_cell_rows
+        notes.append(
+            f"{count} cell(s) of under {least} rows are left out of the gaps, and listed in "
+            f"{results.layout.folder}/small_cells.csv."
+        )
+    widest = results.metrics.groupby(["method", "variant"])["score_sd"].mean().max()
+    deviations = shown.groupby(["method", "variant", "subset"], sort=False)["score_sd"].mean()
+    collapsed = deviations < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
+    counts = collapsed.groupby("method", sort=False).agg(["sum", "size"]).query("sum > 0")
+    if len(counts):
+        which = ", ".join(
+            f"{METHODS[method].title} ({row['sum']} of {row['size']} outputs)"
+            for method, row in counts.iterrows()
+        )
+        notes.append(
+            f"Scores have collapsed for {which}: the logit deviation is under {COLLAPSED_BELOW}, or "
+            f"under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD are no "
+            "evidence of fairness: read eo_gap."
+        )
+    return notes
+
+
+def _counted(counts: dict[str, int] | pd.Series) -> str:
+    return ", ".join(f"{count:,} ({reason})" for reason, count in counts.items())

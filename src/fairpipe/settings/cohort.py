@@ -1,0 +1,107 @@
+"""The settings that decide an experiment's rows, variables, inputs and splits."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from fairpipe.errors import suggestion
+from fairpipe.settings.base import Settings
+from fairpipe.settings.datasets import DATASETS
+from fairpipe.settings.variables import Rotations, Text, Values, Variable
+
+MAX_ATTRIBUTES = 8
+OUTPUT_COLUMNS = (
+    *("method", "variant", "subset", "strength", "held_out", "seed", "none", "target"),
+    *("row", "label", "score", "decision", "domain", "group_id", "split"),
+)
+
+Side = Annotated[int, Field(ge=8, le=1024)]
+
+
+class Reading(Settings):
+    """What a table's file cannot say about itself."""
+
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    separator: str | None = None
+    skip_rows: NonNegativeInt | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: tuple[Text, ...] = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+
+
+class Images(Settings):
+    column: Text | None = None
+    root: Path | None = None
+    size: tuple[Side, Side]
+    colour: Literal["grey", "rgb"]
+    flatten: Literal["scaled", "log_standardized"] | None = None
+    skip_unreadable: bool = False
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _accept_square(cls, size: Any) -> Any:
+        return size if isinstance(size, list | tuple) else (size, size)
+
+
+class Splits(Settings):
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    test: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    min_domain_rows: PositiveInt = 50
+    seed: NonNegativeInt = 0
+
+
+class Cohort(Settings):
+    dataset: str | None = None
+    reading: Reading = Reading()
+    images: Images | None = None
+    target: Variable
+    sensitive: Annotated[tuple[Variable, ...], Field(min_length=1, max_length=MAX_ATTRIBUTES)]
+    domain: Variable | Rotations | None = None
+    group: Text | None = None
+    split: Text | None = None
+    features: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    categorical: tuple[Text, ...] = ()
+    where: dict[Text, Values] = Field(default_factory=dict)
+    sample: PositiveInt | None = None
+
+    @field_validator("dataset")
+    @classmethod
+    def _check_dataset(cls, dataset: str | None) -> str | None:
+        if dataset is not None and dataset not in DATASETS:
+            raise ValueError(f"unknown dataset {dataset!r}. {suggestion(dataset, DATASETS)}")
+        return dataset
+
+    @field_validator("domain", mode="before")
+    @classmethod
+    def _pick_kind_of_domain(cls, domain: Any) -> Any:
+        # Left to pydantic, a fault would be reported once for each kind.
+        if domain is None or isinstance(domain, Settings):
+            return domain
+        is_variable = not isinstance(domain, dict) or domain.keys() & Variable.model_fields
+        return (Variable if is_variable else Rotations).model_validate(domain)
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        for name in (names := self.attribute_names):
+            if name in OUTPUT_COLUMNS or "+" in name or names.count(name) > 1:
+                raise ValueError(
+                    f"{name!r} cannot name a sensitive attribute: it is repeated, holds a '+' or "
+                    f"is taken in the outputs. Write {{column: {name!r}, name: another_name}}."
+                )
+        if self.target.column in (*(self.features or ()), *(v.column for v in self.sensitive)):
+            raise ValueError(f"the target {self.target.column!r} cannot be a feature or sensitive.")
+        if isinstance(self.domain, Rotations) and (self.images is None or self.images.flatten):
+            raise ValueError("rotations need images that are not flattened.")
+        if self.images and self.features:
+            raise ValueError("give images or features, not both.")
+        if self.domain and self.split:
+            raise ValueError("give a domain or a split column, not both: each picks the test rows.")
+        return self
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return [variable.label for variable in self.sensitive]
+
+    @property
+    def has_image_inputs(self) -> bool:
+        return self.images is not None and self.images.flatten is None

@@ -1,0 +1,142 @@
+"""The whole config: the user's settings, laid over built-in experiments or over defaults."""
+
+import re
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import Field, PositiveFloat, field_validator
+
+from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.gpus import local_gpus
+from fairpipe.settings.base import Settings, parse
+from fairpipe.settings.datasets import DATASETS, Location
+from fairpipe.settings.experiment import Experiment, Seeds
+from fairpipe.settings.methods import Training
+from fairpipe.settings.variants import expand
+
+Layer = dict[str, Any]
+
+# Half of one variable merged with half of another would mean nothing.
+REPLACED_WHOLE = ("target", "domain", "where")
+
+
+class General(Settings):
+    scale: Literal["demo", "paper"] = "demo"
+    seeds: Seeds | None = None
+    hardware: Literal["auto", "cpu", "gpu"] = "auto"
+    checkpoint_seconds: PositiveFloat = 300.0
+    data: dict[str, Location] = Field(default_factory=dict)
+    experiments: dict[str, Layer] = Field(default_factory=dict)
+
+    @field_validator("data", "experiments", mode="before")
+    @classmethod
+    def _accept_empty_blocks(cls, block: Any) -> Any:
+        if isinstance(block, Mapping):
+            return {name: {} if entry is None else entry for name, entry in block.items()}
+        return {} if block is None else block
+
+    @field_validator("data")
+    @classmethod
+    def _check_sources(cls, data: dict[str, Location]) -> dict[str, Location]:
+        known = [source for dataset in DATASETS.values() for source in dataset.sources]
+        for source in data:
+            if source not in known:
+                raise ValueError(f"unknown dataset {source!r}. {suggestion(source, known)}")
+        return data
+
+    def location(self, source: str) -> Location:
+        return self.data.get(source, Location())
+
+
+@dataclass(frozen=True)
+class Config:
+    general: General
+    experiments: dict[str, Experiment]
+
+
+def load_config(values: Mapping[str, Any], folder: Path) -> Config:
+    """Validate `values`. `folder` holds defaults.yaml and the built-in experiments."""
+    general = parse(General, values)
+    built_in: dict[str, Layer] = {}
+    for file in sorted(folder.glob("experiments/*.yaml")):
+        built_in |= yaml.safe_load(file.read_bytes())
+    defaults = yaml.safe_load((folder / "defaults.yaml").read_bytes())
+
+    def resolve(name: str) -> Layer:
+        """Later layers win: the experiment extended, the built-in, its scale, seeds, the user."""
+        own = general.experiments.get(name, {})
+        if name in built_in:
+            layer = dict(built_in[name])
+            scaled = {scale: layer.pop(scale, {}) for scale in ("demo", "paper")}[general.scale]
+            parent = layer.pop("extends", None)
+            base = _override(resolve(parent) if parent else {}, _merge(layer, scaled))
+        elif own.keys() & {"table", "dataset", "target"}:
+            base = {"title": name, **_defaults_for(own, defaults, general.hardware)}
+        else:
+            raise FairpipeError(
+                f"experiments.{name} names no table and is not built in. "
+                + suggestion(name, built_in)
+            )
+        return _override({**base, "seeds": general.seeds} if general.seeds else base, own)
+
+    names = dict.fromkeys([*general.experiments, *built_in])
+    return Config(general, {name: _validate(name, resolve(name)) for name in names})
+
+
+def _defaults_for(own: Layer, defaults: Mapping[str, Layer], hardware: str) -> Layer:
+    base: Layer = {} if "methods" in own else {"methods": {"erm": {}, "sisa": {}}}
+    dataset = DATASETS.get(str(own.get("dataset")))
+    if own.get("images") is None and not (dataset and dataset.colour):
+        return base
+    if hardware == "auto":
+        hardware = "gpu" if local_gpus() else "cpu"
+    colour = dataset.colour if dataset else "rgb"
+    return _merge({**base, **defaults[hardware]}, {"images": {"colour": colour}})
+
+
+def _merge(base: Layer, top: Layer) -> Layer:
+    merged = dict(base)
+    for key, value in top.items():
+        both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_maps and key not in REPLACED_WHOLE else value
+    return merged
+
+
+def _override(base: Layer, top: Layer) -> Layer:
+    """Merge, such that a setting under `training` in `top` reaches every method of `base`."""
+    if isinstance(shared := top.get("training"), dict) and isinstance(base.get("methods"), dict):
+        methods = {
+            method: block and {key: value for key, value in block.items() if key not in shared}
+            for method, block in base["methods"].items()
+        }
+        base = {**base, "methods": methods}
+    return _merge(base, top)
+
+
+def _validate(name: str, values: Layer) -> Experiment:
+    where = f"experiments.{name}"
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise FairpipeError(f"{where}: the name becomes a folder. Use letters, digits, _ and -.")
+    experiment = parse(Experiment, values, where)
+    expand("erm", experiment.training, shared={}, select={}, where=f"{where}.training")
+    for method, variants in experiment.variants(f"{where}.methods").items():
+        for settings in variants.settings.values():
+            _check_fit(experiment, settings, f"{where}.methods.{method}")
+        if len(variants.candidates) > 1 and "select" in values and not experiment.splits.validation:
+            raise FairpipeError(f"{where}: select needs validation rows. Raise splits.validation.")
+    return experiment
+
+
+def _check_fit(experiment: Experiment, settings: Training, where: str) -> None:
+    if not experiment.has_image_inputs and (settings.encoder != "mlp" or settings.shift):
+        raise FairpipeError(f"{where}: without images, encoder must be mlp and shift must be 0.")
+    try:
+        settings.check(len(experiment.sensitive))
+    except ValueError as error:
+        raise FairpipeError(f"{where}: {error}") from None
+    if settings.keep == "best" and not experiment.splits.validation:
+        raise FairpipeError(f"{where}: with no validation rows, set keep: last.")

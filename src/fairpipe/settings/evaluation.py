@@ -1,0 +1,40 @@
+"""Settings of the metrics, the probes and the choice among a sweep's points."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt, model_validator
+
+from fairpipe.settings.base import Settings
+
+ProbeKind = Literal["linear", "mlp", "trees", "paper"]
+
+
+class Evaluation(Settings):
+    min_cell_rows: PositiveInt = 10
+    shuffles: PositiveInt = 200
+
+
+class PaperProbe(Settings):
+    """A study's own probe: an MLP with these hidden widths, or logistic regression if none."""
+
+    target_hidden: tuple[PositiveInt, ...] = ()
+    attribute_hidden: tuple[PositiveInt, ...] = (64, 64)
+    epochs: PositiveInt = 10
+    batch_size: PositiveInt = 64
+
+
+class Probes(Settings):
+    kinds: Annotated[tuple[ProbeKind, ...], Field(min_length=1)] = ("linear", "mlp", "trees")
+    max_rows: Annotated[int, Field(ge=50)] = 5_000
+    embeddings: tuple[str, ...] | None = None
+    paper: PaperProbe = PaperProbe()
+
+
+class Selection(Settings):
+    rule: Literal["best_auroc", "smallest_gap", "smallest_gap_within"] = "best_auroc"
+    accuracy_loss: Annotated[float, Field(ge=0, le=1)] = 0.01
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_rule_name(cls, value: Any) -> Any:
+        return {"rule": value} if isinstance(value, str) else value

@@ -1,0 +1,85 @@
+"""How a column becomes a target, a sensitive attribute or a domain."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from fairpipe.settings.base import Settings
+
+REST = "*"
+
+
+def as_text(value: object) -> object:
+    """A YAML scalar as a table spells it, so that 15, 15.0 and "15" are one value."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Values = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(lambda values: values if isinstance(values, list | tuple) else [values]),
+    Field(min_length=1),
+]
+
+
+class Variable(Settings):
+    column: Text
+    name: Text | None = None
+    bins: Annotated[tuple[float, ...], Field(min_length=1)] | None = None
+    positive: Values | None = None
+    levels: dict[Text, Values] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_column_name(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str | int) else value
+
+    @model_validator(mode="after")
+    def _check_grouping(self) -> Self:
+        if sum(rule is not None for rule in (self.bins, self.positive, self.levels)) > 1:
+            raise ValueError("give only one of bins, positive and levels.")
+        if any(low >= high for low, high in pairwise(self.bins or ())):
+            raise ValueError("bins must rise.")
+        listed = [value for values in (self.levels or {}).values() for value in values]
+        if repeated := {value for value in listed if listed.count(value) > 1}:
+            raise ValueError(f"levels lists {min(repeated)!r} twice.")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.column
+
+    @property
+    def declared_levels(self) -> list[str] | None:
+        """The names of its values, or None if only the data can tell."""
+        if self.bins:
+            edges = [as_text(edge) for edge in self.bins]
+            between = [f"{low}-{high}" for low, high in pairwise(edges)]
+            return [f"<{edges[0]}", *between, f">={edges[-1]}"]
+        if self.positive:
+            return ["0", "1"]
+        return list(self.levels) if self.levels else None
+
+
+class Rotations(Settings):
+    """Domains made by turning images anticlockwise, in degrees."""
+
+    rotations: Annotated[tuple[float, ...], Field(min_length=1)]
+    overlap: bool = False
+    disc: bool = True
+
+    @field_validator("rotations")
+    @classmethod
+    def _check_distinct(cls, rotations: tuple[float, ...]) -> tuple[float, ...]:
+        if len({angle % 360 for angle in rotations}) < len(rotations):
+            raise ValueError("an angle is listed twice.")
+        return rotations
+
+    @property
+    def declared_levels(self) -> list[str]:
+        return [str(as_text(angle)) for angle in self.rotations]

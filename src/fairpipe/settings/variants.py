@@ -1,0 +1,71 @@
+"""One method's block of the config, expanded into its default, sweep points and ablations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, get_origin
+
+from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.settings.base import parse
+from fairpipe.settings.evaluation import Selection
+from fairpipe.settings.methods import METHODS, OWN_ENCODERS, Training
+from fairpipe.settings.variables import as_text
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Variants:
+    settings: dict[str, Training]
+    """By the name in the `variant` column."""
+    candidates: list[str]
+    """Those that `selection` picks among: a sweep's points, or just the default."""
+    selection: Selection
+
+
+def expand(
+    method: str, block: Mapping[str, Any], *, shared: Mapping[str, Any], select: object, where: str
+) -> Variants:
+    if method not in METHODS:
+        raise FairpipeError(f"{where}: unknown method. {suggestion(method, METHODS)}")
+    model = METHODS[method].settings
+    values = {**shared, **block}
+    selection = parse(Selection, values.pop("select", select), f"{where}.select")
+    ablations = values.pop("variants", None) or {}
+    if not isinstance(ablations, Mapping) or not all(
+        isinstance(changes, Mapping | None) for changes in ablations.values()
+    ):
+        raise FairpipeError(f"{where}.variants: expected a map from names to settings.")
+    settings = _points(model, values, where)
+    candidates = list(settings)
+    for name, changes in ablations.items():
+        if changes is not None:
+            points = _points(model, {**values, **changes}, f"{where}.variants.{name}")
+            for point, chosen in points.items():
+                settings[str(name) if point == DEFAULT else f"{name},{point}"] = chosen
+    return Variants(settings, candidates, selection)
+
+
+def _points(model: type[Training], values: Mapping[str, Any], where: str) -> dict[str, Training]:
+    swept = [key for key, value in values.items() if _is_sweep(model, key, value)]
+    points = {}
+    for combination in product(*(values[key] for key in swept)):
+        point = parse(model, {**values, **dict(zip(swept, combination, strict=True))}, where)
+        if point.pretrained and point.encoder in OWN_ENCODERS:
+            raise FairpipeError(
+                f"{where}: pretrained needs a timm encoder, such as resnet18.a1_in1k."
+            )
+        name = ",".join(f"{key}={_spelled(getattr(point, key))}" for key in swept)
+        points[name or DEFAULT] = point
+    return points
+
+
+def _is_sweep(model: type[Training], key: str, value: object) -> bool:
+    if key not in model.model_fields or not isinstance(value, list) or not value:
+        return False
+    takes_list = get_origin(model.model_fields[key].annotation) is tuple
+    return isinstance(value[0], list) or not takes_list
+
+
+def _spelled(value: object) -> object:
+    return "-".join(map(str, value)) if isinstance(value, tuple) else as_text(value)

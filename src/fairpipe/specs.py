@@ -1,0 +1,251 @@
+"""A job's spec: all that its result depends on, stored as JSON and read back by the job.
+
+An expensive job lives in a folder named after the hash of its spec. A job that fills a fixed
+name, such as a table, has a spec that is rewritten only when it changes.
+Paths to other jobs are relative to the results folder, so that it can move.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from fairpipe.settings.base import Settings
+from fairpipe.settings.cohort import Cohort, Splits
+from fairpipe.settings.evaluation import Evaluation, Probes
+from fairpipe.settings.experiment import Experiment, Subset
+from fairpipe.settings.methods import Conditioning
+from fairpipe.settings.translator import StarGanSettings, TranslatorKind
+from fairpipe.storage import json_text, read_json, short_digest
+
+
+class Context(Settings):
+    """What a job uses but its result does not depend on. It is left out of the hash."""
+
+    description: str = ""
+    needs: tuple[str, ...] = ()
+    """The files of other jobs that must exist first."""
+    paths: dict[str, Path] = Field(default_factory=dict)
+    url: str | None = None
+    checkpoint_seconds: float = 300.0
+    disk_budget_gb: float = 0.0
+    threads: int = 1
+    memory_mb: int = 2000
+    minutes: int = 30
+    disk_mb: float = 0.0
+
+
+class Spec(Settings):
+    stage: ClassVar[str]
+    product_name: ClassVar[str]
+
+    code: str = ""
+    """A fingerprint of the source code that the job runs."""
+    context: Context = Context()
+
+    @cached_property
+    def key(self) -> str:
+        identity = self.model_dump_json(exclude={"context"})  # as text: the order of levels counts
+        return short_digest([self.stage, identity])
+
+    @property
+    def folder(self) -> str:
+        return f"runs/{self.stage}/{self.key}"
+
+    @property
+    def file(self) -> str:
+        return f"{self.folder}/spec.json"
+
+    @property
+    def product(self) -> str:
+        """The file that later jobs wait for."""
+        return f"{self.folder}/{self.product_name}"
+
+    def text(self) -> str:
+        return json_text({"stage": self.stage, "spec": self.model_dump(mode="json")})
+
+
+class DownloadSpec(Spec):
+    stage = "download"
+    product_name = "run.json"
+    dataset: str
+    source: str
+
+    @property
+    def folder(self) -> str:
+        return f"downloads/{self.source}"
+
+
+class StandInSpec(Spec):
+    stage = "stand_in"
+    product_name = "run.json"
+    dataset: str
+    rows: int
+
+
+class CohortSpec(Spec):
+    cohort: Cohort
+    digests: dict[str, str]
+    """Of the user's files, by their names in `context.paths`."""
+    fetched: dict[str, str]
+    """The folders of the sources that were downloaded or drawn."""
+
+    def paths(self, results: Path) -> dict[str, Path]:
+        return {**self.context.paths, **{name: results / at for name, at in self.fetched.items()}}
+
+
+class DownloadImagesSpec(CohortSpec):
+    stage = "download_images"
+    product_name = "run.json"
+
+
+class PrepareSpec(CohortSpec):
+    stage = "prepare"
+    product_name = "rows.parquet"
+
+
+class SplitSpec(Spec):
+    stage = "split"
+    product_name = "split.parquet"
+    prepared: str
+    held_out: str | None
+    splits: Splits
+    flatten: Literal["scaled", "log_standardized"] | None
+
+
+class TranslateSpec(Spec):
+    stage = "translate"
+    product_name = "translator.safetensors"
+    split: str
+    kind: TranslatorKind
+    preserves: Subset
+    """The attributes that join the label in a stratum. Empty for G."""
+    seed: int
+    stargan: StarGanSettings | None
+
+
+class BackboneSpec(Spec):
+    stage = "backbone"
+    product_name = "backbone.safetensors"
+    name: str
+    digest: str | None
+
+
+class TrainSpec(Spec):
+    stage = "train"
+    product_name = "model.safetensors"
+    split: str
+    method: str
+    points: list[dict[str, Any]]
+    """The method's settings. Several points are trained together, as one batched model."""
+    subset: Subset | None
+    seed: int
+    translators: dict[Conditioning, str]
+    backbone: str | None
+
+
+class EmbedSpec(Spec):
+    stage = "embed"
+    product_name = "index.json"
+    split: str
+    runs: list[str]
+    train_rows: int
+
+
+class ProbeSpec(Spec):
+    stage = "probe"
+    product_name = "probes.parquet"
+    split: str
+    embedded: str
+    probes: Probes
+
+
+class EvaluateSpec(Spec):
+    stage = "evaluate"
+    product_name = "metrics.parquet"
+    split: str
+    embedded: str
+    evaluation: Evaluation
+
+
+class Result(Settings):
+    """Where the jobs of one method, held-out domain and seed leave their files."""
+
+    method: str
+    variants: dict[str, int]
+    """Each variant's place among the points of the runs."""
+    held_out: str | None
+    seed: int
+    split: str
+    runs: list[str]
+    embedded: str
+    probed: str
+    evaluated: str
+
+
+class Layout(Settings):
+    """One experiment, and where all its jobs leave their files."""
+
+    name: str
+    settings: Experiment
+    scale: Literal["demo", "paper"] | None
+    """None for a user's own experiment."""
+    stand_in: bool
+    as_published: bool
+    """Whether it is a built-in experiment at paper scale whose data and training are unchanged."""
+    prepared: str
+    splits: list[str]
+    translators: list[str]
+    results: list[Result]
+
+    @property
+    def folder(self) -> str:
+        return f"experiments/{self.name}"
+
+
+class PublishSpec(Spec):
+    """A job that writes under a fixed name, from the layouts of some experiments."""
+
+    name: str
+    experiments: list[Layout]
+
+    @property
+    def file(self) -> str:
+        return f"specs/{self.stage}/{self.name}.json"
+
+
+class GatherMetricsSpec(PublishSpec):
+    stage = "gather_metrics"
+
+
+class GatherProbesSpec(PublishSpec):
+    stage = "gather_probes"
+
+
+class GatherEmbeddingsSpec(PublishSpec):
+    stage = "gather_embeddings"
+
+
+class CompareSpec(PublishSpec):
+    stage = "compare"
+
+
+class ViewSpec(PublishSpec):
+    stage = "view"
+    declaration: str
+
+
+SPECS: dict[str, type[Spec]] = {
+    spec.stage: spec
+    for spec in (
+        *(DownloadSpec, StandInSpec, DownloadImagesSpec, PrepareSpec, SplitSpec, TranslateSpec),
+        *(BackboneSpec, TrainSpec, EmbedSpec, ProbeSpec, EvaluateSpec),
+        *(GatherMetricsSpec, GatherProbesSpec, GatherEmbeddingsSpec, CompareSpec, ViewSpec),
+    )
+}
+
+
+def read_spec(path: Path) -> Spec:
+    stored = read_json(path)
+    return SPECS[stored["stage"]].model_validate(stored["spec"])

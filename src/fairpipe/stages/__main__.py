@@ -1,0 +1,3 @@
+from fairpipe.stages.runner import main
+
+main()

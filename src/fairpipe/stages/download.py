@@ -1,0 +1,12 @@
+"""Fetch one source of a built-in dataset."""
+
+from pathlib import Path
+
+from fairpipe.data.origin import dataset_module
+from fairpipe.specs import DownloadSpec
+
+
+def run(spec: DownloadSpec, results: Path) -> None:
+    folder = results / spec.folder / "files"
+    folder.mkdir(parents=True, exist_ok=True)
+    dataset_module(spec.dataset).download(spec.source, folder, spec.context.url)

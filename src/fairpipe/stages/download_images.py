@@ -1,0 +1,16 @@
+"""Fetch the images of one cohort, and no others."""
+
+from pathlib import Path
+
+from fairpipe.data.cohort import select_rows
+from fairpipe.data.origin import dataset_module, open_source
+from fairpipe.data.source import ImageFiles
+from fairpipe.specs import DownloadImagesSpec
+
+
+def run(spec: DownloadImagesSpec, results: Path) -> None:
+    source = open_source(spec.cohort, spec.paths(results))
+    rows, _ = select_rows(source, spec.cohort)
+    if spec.cohort.dataset and isinstance(files := source.images, ImageFiles):
+        names = files.names_of(rows["row"].unique())
+        dataset_module(spec.cohort.dataset).download_images(files.root, spec.context.url, names)

@@ -1,0 +1,31 @@
+"""Copy an experiment's embeddings into one folder, with an index."""
+
+import shutil
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from fairpipe.evaluation.embeddings import read_index
+from fairpipe.reporting.csv import write_csv
+from fairpipe.settings.experiment import subset_name
+from fairpipe.specs import GatherEmbeddingsSpec
+from fairpipe.storage import atomic
+
+COLUMNS = ["method", "variant", "subset", "held_out", "seed", "embedding", "file"]
+
+
+def run(spec: GatherEmbeddingsSpec, results: Path) -> None:
+    (layout,) = spec.experiments
+    records = []
+    with atomic(results / layout.folder / "embeddings") as folder:
+        folder.mkdir()
+        for result in layout.results:
+            for entry in read_index(results / result.embedded):
+                file = f"{Path(result.embedded).name}-{entry.file}"
+                shutil.copyfile(results / result.embedded / entry.file, folder / file)
+                variants = [name for name, point in result.variants.items() if point == entry.point]
+                subsets = [subset_name(s, layout.settings.attribute_names) for s in entry.audited]
+                keys = product([result.method], variants, subsets, [result.held_out], [result.seed])
+                records += [(*key, name, file) for key in keys for name in entry.embeddings]
+        write_csv(pd.DataFrame(records, columns=COLUMNS), folder / "index.csv")

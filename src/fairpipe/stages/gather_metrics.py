@@ -1,0 +1,46 @@
+"""Write an experiment's metrics, predictions and splits under their fixed names."""
+
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from fairpipe.data.prepared import to_arrow, write_parquet
+from fairpipe.evaluation.metrics import METRICS
+from fairpipe.reporting.cells import small_cells
+from fairpipe.reporting.csv import write_csv
+from fairpipe.reporting.results import KEYS, Results
+from fairpipe.specs import GatherMetricsSpec
+from fairpipe.storage import atomic
+
+
+def run(spec: GatherMetricsSpec, results: Path) -> None:
+    (layout,) = spec.experiments
+    found, folder = Results(layout, results), results / layout.folder
+    write_csv(found.metrics[[*KEYS, *METRICS]], folder / "metrics.csv")
+    write_csv(found.validation[[*KEYS, *METRICS]], folder / "validation.csv")
+    write_csv(found.validation[[*KEYS, "threshold"]], folder / "thresholds.csv")
+    write_csv(found.selection, folder / "selection.csv")
+    write_csv(small_cells(found), folder / "small_cells.csv")
+    write_parquet(_splits(found), folder / "splits.parquet")
+
+    pieces = map(to_arrow, found.predictions())
+    first = next(pieces)
+    with (
+        atomic(folder / "predictions.parquet") as scratch,
+        pq.ParquetWriter(scratch, first.schema) as writer,
+    ):
+        for piece in chain([first], pieces):
+            writer.write_table(piece)
+
+
+def _splits(found: Results) -> pd.DataFrame:
+    prepared = found.prepared
+    text = prepared.rows[["domain", "group_id", *prepared.attribute_names]].astype("str")
+    table = text.assign(row=prepared.rows["row"], label=prepared.labels)
+    table = table[["row", "domain", "label", "group_id", *prepared.attribute_names]]
+    for fold in found.folds:
+        held_out = fold.facts["held_out"]
+        table["split" if held_out is None else f"split_{held_out}"] = fold.split.astype("str")
+    return table

@@ -1,0 +1,15 @@
+"""Write an experiment's probes, and what the true label alone reveals, under their fixed names."""
+
+from pathlib import Path
+
+from fairpipe.reporting.csv import write_csv
+from fairpipe.reporting.leakage import label_reference
+from fairpipe.reporting.results import Results
+from fairpipe.specs import GatherProbesSpec
+
+
+def run(spec: GatherProbesSpec, results: Path) -> None:
+    (layout,) = spec.experiments
+    found = Results(layout, results)
+    write_csv(found.probes, results / layout.folder / "probes.csv")
+    write_csv(label_reference(found), results / layout.folder / "probes_reference.csv")

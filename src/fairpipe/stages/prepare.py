@@ -1,0 +1,58 @@
+"""Turn any source into the one prepared form."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fairpipe.data import origin
+from fairpipe.data.arrays import write_pieces
+from fairpipe.data.cohort import checked, select_rows
+from fairpipe.data.features import raw_features
+from fairpipe.data.images import decode_all, require_files
+from fairpipe.data.prepared import write_parquet
+from fairpipe.data.source import ImageFiles
+from fairpipe.errors import FairpipeError
+from fairpipe.settings.variables import Rotations
+from fairpipe.specs import PrepareSpec
+from fairpipe.storage import file_digest, write_json
+
+
+def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
+    folder, cohort = results / spec.folder, spec.cohort
+    source = origin.open_source(cohort, spec.paths(results))
+    rows, dropped = select_rows(source, cohort)
+    names = source.images.names_of(rows["row"]) if isinstance(source.images, ImageFiles) else []
+    # Otherwise new data would be filed under the old data's key.
+    if origin.digests(cohort, spec.context.paths, names, file_digest) != spec.digests:
+        raise FairpipeError("The data changed after this run was planned. Run again.")
+
+    rotations = cohort.domain if isinstance(cohort.domain, Rotations) else None
+    features = None
+    if source.images and cohort.images:
+        if isinstance(source.images, ImageFiles):
+            require_files(source.images.root, names, cohort.images)
+        threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
+        target = folder / "inputs.npy"
+        skipped = decode_all(
+            source.images, rows, cohort.images, rotations, target=target, threads=threads
+        )
+        if skipped:
+            dropped["unreadable image"] = len(skipped)
+            rows = checked(rows[~rows["row"].isin(skipped)], cohort)
+    else:
+        raw, features = raw_features(source.table, rows["row"], cohort)
+        write_pieces(folder / "inputs.npy", [raw], len(raw))
+
+    facts = {
+        "attributes": cohort.attribute_names,
+        "attribute_columns": [variable.column for variable in cohort.sensitive],
+        "features": features and [asdict(feature) for feature in features],
+        "overlap": bool(rotations and rotations.overlap),
+        "disc": bool(rotations and rotations.disc),
+        "dropped": dropped,
+        "caveat": source.caveat,
+    }
+    write_json(folder / "prepared.json", facts)
+    write_parquet(rows, results / spec.product)
+    return {"digests": spec.digests}

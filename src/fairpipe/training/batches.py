@@ -1,0 +1,77 @@
+"""The batches of a training run. Their order is a function of the seed and the epoch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from fairpipe.data.prepared import Codes
+from fairpipe.methods.base import Batch
+from fairpipe.networks.inputs import to_network
+from fairpipe.settings.methods import Conditioning
+
+
+class Translated(Protocol):
+    def of_training_rows(self, rows: Codes, hops: Codes) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Batches:
+    inputs: NDArray[Any]
+    positions: Codes
+    """Of the training rows in `inputs`. The three arrays below hold just those rows."""
+    labels: Codes
+    attributes: Codes
+    domains: Codes
+    translations: Mapping[Conditioning, Translated]
+    size: int
+    by_domain: bool
+    shift: int
+    seed: int
+    device: torch.device
+
+    def __len__(self) -> int:
+        # Two rows at least, which batch normalization needs.
+        return min(ceil(len(self.positions) / self.size), len(self.positions) // 2)
+
+    def order(self, epoch: int) -> list[Codes]:
+        rng = np.random.default_rng([self.seed, epoch])
+        rows = rng.permutation(len(self.positions))
+        if not self.by_domain:
+            return np.array_split(rows, len(self))
+        # The domains take turns, so a small one is passed through more than once an epoch.
+        members = [rows[self.domains[rows] == domain] for domain in np.unique(self.domains)]
+        steps = np.arange(len(self))
+        return [
+            members[(step + epoch * len(self)) % len(members)].take(
+                step // len(members) * self.size + np.arange(self.size), mode="wrap"
+            )
+            for step in steps
+        ]
+
+    def load(self, rows: Codes, epoch: int) -> Batch:
+        views = [self.inputs[self.positions[rows]]]
+        if self.translations:
+            hops = torch.randint(1, int(self.domains.max()) + 1, (len(rows),)).numpy()
+            views += [source.of_training_rows(rows, hops) for source in self.translations.values()]
+        x, *translated = self._shifted([to_network(view, self.device) for view in views])
+        return Batch(
+            x=x,
+            y=torch.from_numpy(self.labels[rows]).to(self.device),
+            attributes=torch.from_numpy(self.attributes[rows]).to(self.device),
+            translated=dict(zip(self.translations, translated, strict=True)),
+            epoch=epoch,
+        )
+
+    def _shifted(self, views: list[Tensor]) -> list[Tensor]:
+        """One random shift for all views, so that they differ by their domain alone."""
+        if not self.shift:
+            return views
+        dx, dy = torch.randint(-self.shift, self.shift + 1, (2,)).tolist()
+        return [F.pad(view, (dx, -dx, dy, -dy), value=-1) for view in views]

@@ -1,0 +1,87 @@
+"""The one training loop. It knows no method."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairpipe.methods.base import Method
+from fairpipe.progress import Progress
+from fairpipe.training.batches import Batches
+from fairpipe.training.checkpoint import Checkpoints
+from fairpipe.training.device import require_finite
+
+
+@dataclass(frozen=True)
+class Trained:
+    seconds: float
+    kept_epoch: int
+    validation_scores: list[float]
+
+
+class _Best:
+    """The weights of the epoch with the highest validation score so far."""
+
+    def __init__(self) -> None:
+        self.scores: list[float] = []
+        self.weights: dict[str, Tensor] = {}
+
+    def consider(self, score: float, method: Method[Any]) -> None:
+        if not self.scores or score > max(self.scores):
+            self.weights = {name: value.clone() for name, value in method.state_dict().items()}
+        self.scores.append(score)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"scores": self.scores, "weights": self.weights}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.scores, self.weights = state["scores"], state["weights"]
+
+
+def fit(
+    method: Method[Any],
+    batches: Batches,
+    validate: Callable[[], float],
+    *,
+    checkpoint: Path,
+    checkpoint_seconds: float,
+) -> Trained:
+    """Train `method` in place, resuming from `checkpoint` if it exists."""
+    settings, device = method.settings, batches.device
+    optimizer = torch.optim.Adam(
+        method.parameter_groups(),
+        lr=settings.learning_rate,
+        weight_decay=settings.weight_decay,
+        fused=True,
+    )
+    mixed = settings.mixed_precision and device.type == "cuda"
+    scaler = torch.amp.GradScaler(device.type, enabled=mixed)
+    best = _Best()
+    parts: dict[str, Any] = {"method": method, "adam": optimizer, "scaler": scaler, "best": best}
+
+    with Checkpoints(checkpoint, parts, device=device, seconds=checkpoint_seconds) as clock:
+        progress = Progress("steps", settings.epochs * len(batches), clock.step)
+        for epoch in range(clock.step // len(batches), settings.epochs):
+            method.train()
+            for rows in batches.order(epoch)[clock.step % len(batches) :]:
+                batch = batches.load(rows, epoch)
+                with torch.autocast(device.type, enabled=mixed):
+                    loss = method.loss(batch)
+                require_finite(loss, clock.step, "the method's learning_rate, or its loss weights")
+                optimizer.zero_grad()
+                scaler.scale(loss).backward()
+                scaler.step(optimizer)
+                scaler.update()
+                # Before the step is counted, so that no checkpoint falls between the two.
+                if settings.keep == "best" and (clock.step + 1) % len(batches) == 0:
+                    best.consider(validate(), method)
+                clock.finish_step()
+                progress.update(clock.step, f"epoch {epoch + 1}, loss {loss.item():.4f}")
+
+    if settings.keep == "last":
+        return Trained(clock.seconds, settings.epochs, [])
+    method.load_state_dict(best.weights)
+    return Trained(clock.seconds, best.scores.index(max(best.scores)) + 1, best.scores)

@@ -1,0 +1,69 @@
+"""Trained models: storing them, opening them, and running them over rows."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fairpipe.data.arrays import in_pieces
+from fairpipe.data.prepared import Codes
+from fairpipe.methods.base import Method, Problem, build_method
+from fairpipe.networks.inputs import rows_per_pass, to_network
+from fairpipe.networks.tensors import load_tensors, save_tensors
+from fairpipe.settings.experiment import Subset, nonempty_subsets
+from fairpipe.settings.methods import METHODS
+from fairpipe.storage import read_json, write_json
+
+
+def save_models(folder: Path, name: str, models: list[Method[Any]], facts: dict[str, Any]) -> None:
+    """A run holds one model, or several that were trained as a batch."""
+    description = {
+        "method": name,
+        "points": [model.settings.model_dump(mode="json") for model in models],
+        "problem": asdict(models[0].problem),
+        "parameters": sum(p.numel() for p in models[0].parameters() if p.requires_grad),
+    }
+    write_json(folder / "model.json", description | facts)
+    save_tensors(folder / "model.safetensors", nn.ModuleList(models).state_dict())
+
+
+def load_models(folder: Path) -> list[Method[Any]]:
+    """The models of a training run, on the CPU and ready to predict."""
+    stored = read_json(folder / "model.json")
+    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["problem"].items()}
+    models = [
+        build_method(
+            stored["method"], METHODS[stored["method"]].settings(**point), Problem(**fields)
+        )
+        for point in stored["points"]
+    ]
+    nn.ModuleList(models).eval().load_state_dict(load_tensors(folder / "model.safetensors")[0])
+    return models
+
+
+def served_subsets(name: str, problem: Problem) -> list[tuple[Subset, list[Subset]]]:
+    """Each subset that a model is asked for, with the subsets that this output is audited on."""
+    every = nonempty_subsets(problem.attributes)
+    if METHODS[name].subsets == "ignored":
+        return [((), every)]
+    asked = [problem.subset] if METHODS[name].subsets == "model_each" else [*every, ()]
+    return [(subset, [subset]) for subset in asked]
+
+
+@torch.no_grad()
+def predict(
+    model: Method[Any], inputs: NDArray[Any], positions: Codes, subset: Subset
+) -> dict[str, NDArray[np.float32]]:
+    """The "logits" and each embedding of the rows at `positions`, in full precision."""
+    device = next(model.eval().parameters()).device
+    pieces = in_pieces(positions, rows_per_pass(inputs.shape[1:])) or [positions]
+    outputs: dict[str, list[NDArray[np.float32]]] = {}
+    for piece in pieces:
+        logits, embeddings = model(to_network(inputs[piece], device), subset)
+        for name, values in {"logits": logits, **embeddings}.items():
+            outputs.setdefault(name, []).append(values.cpu().numpy())
+    return {name: np.concatenate(values) for name, values in outputs.items()}

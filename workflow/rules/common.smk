@@ -1,0 +1,28 @@
+import atexit
+import sys
+from pathlib import Path
+
+from fairpipe.gpus import local_gpus
+from fairpipe.plan.planner import Planner
+from fairpipe.plan.rules import Rules
+
+PROJECT = Path(str(workflow.current_basedir)).parents[1]
+STAGE = [sys.executable, str(PROJECT / "workflow/scripts/run_stage.py")]
+
+
+configfile: str(PROJECT / "config/config.yaml")
+
+
+plan = Rules(Planner(config, PROJECT / "config", Path("results")))
+
+# Without a cap, every ready job would start on the GPU at once. A cap of 0 means "use the CPU".
+if "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", len(local_gpus()))
+
+if workflow.dryrun:
+    atexit.register(plan.print_forecast)
+
+
+wildcard_constraints:
+    key=r"\w+",
+    name=r"[^/]+",

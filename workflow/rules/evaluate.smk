@@ -1,0 +1,16 @@
+rule evaluate:
+    """Choose thresholds on source validation, then measure accuracy and gaps."""
+    input:
+        plan.needs("evaluate"),
+    output:
+        metrics="results/runs/evaluate/{key}/metrics.parquet",
+        predictions="results/runs/evaluate/{key}/predictions.parquet",
+        record="results/runs/evaluate/{key}/run.json",
+    log:
+        "results/runs/evaluate/{key}/job.log",
+    threads: plan.threads("evaluate")
+    resources:
+        mem_mb=plan.memory("evaluate"),
+        runtime=plan.minutes("evaluate"),
+    shell:
+        "{STAGE:q} results/runs/evaluate/{wildcards.key}/spec.json --threads {threads} --log {log}"
