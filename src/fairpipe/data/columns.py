@@ -17,8 +17,10 @@ def column_of(table: pd.DataFrame, name: str, role: str) -> pd.Series:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """1 and 1.0 become one value. Leading zeros stay."""
-    return column.astype("str").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    """1 and 1.0 become one value, as do the two ways to store an accent. Leading zeros stay."""
+    return (
+        column.astype("str").str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    )
 
 
 def as_numbers(column: pd.Series, remedy: str) -> pd.Series:
@@ -35,7 +37,7 @@ def holds(text: pd.Series, values: tuple[str, ...], role: str) -> pd.Series:
     """Which rows have one of `values`. A value that never occurs is taken for a typing error."""
     present = list(text.dropna().unique())
     wanted = []
-    for value in values:
+    for value in as_text(pd.Series(values, dtype="str")):
         spellings = YAML_BOOLEANS.get(value, ())
         found = [known for known in present if known == value or known.lower() in spellings]
         if not found:
@@ -60,7 +62,7 @@ def levels_of(table: pd.DataFrame, variable: Variable, role: str, most: int) -> 
         named = _grouped(text, variable.levels, role)
     else:
         named = text
-    _check_spelling(text, named, role)
+    check_spelling(text, named, role, "list both under one name in `levels`")
     order = variable.declared_levels or _natural_order(text, role, most)
     return named.astype(pd.CategoricalDtype(order, ordered=True))
 
@@ -75,15 +77,16 @@ def _grouped(text: pd.Series, levels: dict[str, tuple[str, ...]], role: str) -> 
     return named
 
 
-def _check_spelling(text: pd.Series, named: pd.Series, role: str) -> None:
+def check_spelling(text: pd.Series, named: pd.Series, role: str, remedy: str) -> None:
+    """Refuse two spellings of what is probably one value, if `named` keeps them apart."""
     pairs = pd.DataFrame({"value": text, "level": named}).dropna(subset="value").drop_duplicates()
-    folded = pairs["value"].str.casefold()
+    folded = pairs["value"].str.normalize("NFKC").str.casefold().str.removesuffix(".")
     apart = pairs["level"].groupby(folded).nunique(dropna=False) > 1
     if apart.any():
         twins = pairs["value"][folded == apart.idxmax()]
         raise FairpipeError(
-            f"{role}: column {text.name!r} holds {listing(twins)}, which differ only in case. "
-            "Correct the table, or list both under one name in `levels`."
+            f"{role}: column {text.name!r} holds {listing(twins)}, which look like one value "
+            f"spelled in different ways. Correct the table, or {remedy}."
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairpipe.data.columns import as_numbers, as_text, column_of
+from fairpipe.data.columns import as_numbers, as_text, check_spelling, column_of
 from fairpipe.data.source import OWN_SPLIT
 from fairpipe.errors import FairpipeError
 from fairpipe.settings.cohort import Cohort
@@ -38,7 +38,10 @@ def raw_features(
     for index, name in enumerate(names):
         column = column_of(table, name, "features").iloc[rows]
         if name in cohort.categorical or not _mostly_numbers(column):
-            raw[:, index], levels = pd.factorize(as_text(column), sort=True)
+            text = as_text(column)
+            if name not in cohort.categorical:
+                check_spelling(text, text, "features", "list it under `categorical` to keep both")
+            raw[:, index], levels = pd.factorize(text, sort=True)
             features.append(Feature(name, list(levels)))
         else:
             raw[:, index] = as_numbers(
@@ -71,7 +74,9 @@ def fit_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[
     for values, feature in zip(train.T, features, strict=True):
         if feature.levels is None:
             known = values[~np.isnan(values)]
-            mean, scale = (known.mean(), known.std() or 1.0) if len(known) else (0.0, 1.0)
+            mean = known.mean() if len(known) else 0.0
+            # By rounding, a constant's deviation can be 1e-17 and not 0.
+            scale = known.std() if len(known) and np.ptp(known) else 1.0
             rule = {"mean": mean, "scale": scale, "flag_missing": len(known) < len(values)}
         else:
             codes, counts = np.unique(values.astype(int), return_counts=True)
@@ -100,6 +105,7 @@ def encode(
             if rule["flag_missing"]:
                 blocks.append(np.isnan(values))
         else:
-            codes = pd.Index(feature.levels).get_indexer(rule["levels"])
+            code_of = {None: -1} | {level: code for code, level in enumerate(feature.levels)}
+            codes = np.array([code_of.get(level, np.nan) for level in rule["levels"]])
             blocks.append(values[:, None] == codes)
     return np.column_stack(blocks).astype(np.float32)

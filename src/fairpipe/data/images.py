@@ -60,7 +60,9 @@ def decode_all(
             ) from error
 
     partial, bookmark = target.with_suffix(".partial"), target.with_suffix(".partial.json")
-    if not (partial.exists() and bookmark.exists()):
+    resumable = partial.exists() and bookmark.exists()
+    # After a power cut the bookmark can be ahead of the file, and the gap would read as black.
+    if not resumable or partial.stat().st_size < read_json(bookmark)["bytes"]:
         with partial.open("wb") as fresh:
             write_header(fresh, (0, *shape), np.uint8)
             write_json(bookmark, {"done": 0, "bytes": fresh.tell(), "skipped": []})

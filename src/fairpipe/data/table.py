@@ -14,6 +14,7 @@ from fairpipe.settings.cohort import Reading
 COMMA_NUMBER = r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?"
 # 1,234 could be a thousand and more. These could not.
 PLAINLY_DECIMAL_COMMA = r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))"
+PLAINLY_DECIMAL_POINT = r"[-+]?(0\.\d+|\d+\.(\d\d?|\d{4,}))"
 DOTTED_THOUSANDS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
 
 
@@ -25,10 +26,11 @@ def read_table(path: Path, reading: Reading) -> pd.DataFrame:
     except (duckdb.Error, ValueError, BadZipFile, OSError) as error:
         cause = " ".join(str(error).splitlines()[:3])[:300]
         raise FairpipeError(
-            f"{path} cannot be read as a table ({cause}). If it is text, state its encoding, "
-            "separator or skip_rows under `reading`."
+            f"{path} cannot be read as a table ({cause}). If it is text, check that it has one "
+            "kind of line end, no stray quotes and the same number of fields on every line, or "
+            "state its encoding, separator or skip_rows under `reading`."
         ) from error
-    cells = cells.apply(lambda column: column.str.strip())
+    cells = cells.apply(lambda column: column.str.strip("\0").str.strip())
     cells = cells.mask(cells == "").dropna(how="all")
     table = _name_columns(cells, path)
     table = table.mask(table.isin(reading.missing))
@@ -39,28 +41,33 @@ def _read_cells(path: Path, reading: Reading) -> pd.DataFrame:
     """The header is read as a row, since libraries rename a repeated column without a word."""
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        table = pd.read_parquet(path).astype("str")
+        # Otherwise whole numbers beside a blank become floats, and long identifiers merge.
+        table = pd.read_parquet(path, dtype_backend="numpy_nullable").astype("str")
         return pd.concat([table.columns.to_frame().T, table], ignore_index=True)
     if suffix == ".xlsx":
         skip = reading.skip_rows
         return pd.read_excel(path, header=None, dtype="str", skiprows=skip, keep_default_na=False)
-    stated: dict[str, Any] = {"sep": reading.separator, "skiprows": reading.skip_rows}
-    return duckdb.read_csv(
-        glob.escape(str(path.resolve())),
-        header=False,
-        all_varchar=True,
-        comment="",
-        hive_partitioning=False,
-        encoding=reading.encoding,
+    stated = {"sep": reading.separator, "skip": reading.skip_rows, "encoding": reading.encoding}
+    options: dict[str, Any] = {
         **{key: value for key, value in stated.items() if value is not None},
-    ).df()
+        "header": False,
+        "all_varchar": True,
+        "comment": "",
+        "hive_partitioning": False,
+        # Left to guess, DuckDB joins the rows between two apostrophes.
+        "quote": '"',
+        "escape": '"',
+    }
+    # In SQL, since DuckDB's Python function of the same name takes no encoding but UTF-8.
+    query = f"FROM read_csv($file, {', '.join(f'{key} = ${key}' for key in options)})"
+    return duckdb.execute(query, {"file": glob.escape(str(path.resolve())), **options}).df()
 
 
 def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     cells = cells.dropna(axis="columns", how="all")
     if len(cells) < 2:
         raise FairpipeError(f"{path} has no rows below a header.")
-    header = cells.iloc[0]
+    header = cells.iloc[0].str.normalize("NFC")
     if len(header) == 1:
         raise FairpipeError(
             f"{path} reads as a single column, {header.iloc[0]!r:.80}. Check that every line has "
@@ -81,11 +88,16 @@ def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     return named.set_axis(list(header.dropna()), axis="columns").reset_index(drop=True)
 
 
+def _has_points(column: pd.Series) -> bool:
+    """Beside such a column, 1,2 may be a list of codes and 52,000 a whole number."""
+    return bool(column.str.fullmatch(PLAINLY_DECIMAL_POINT).any())
+
+
 def _with_decimal_points(table: pd.DataFrame, reading: Reading, path: Path) -> pd.DataFrame:
     values = {name: table[name].dropna().drop_duplicates() for name in table}
     numbers = [name for name in table if values[name].str.fullmatch(COMMA_NUMBER).all()]
     evident = any(values[name].str.fullmatch(PLAINLY_DECIMAL_COMMA).any() for name in numbers)
-    if reading.decimal is None and not evident:
+    if reading.decimal is None and (not evident or any(map(_has_points, values.values()))):
         return table
     for name, column in values.items():
         if len(unclear := column[column.str.fullmatch(DOTTED_THOUSANDS)]):

@@ -35,6 +35,7 @@ def draw_weights(groups: int, resamples: int, rng: np.random.Generator) -> NDArr
 def resampled_metrics(outcome: Outcome, weights: Floats, min_cell_rows: int) -> Floats:
     """RESAMPLED x the columns of `weights`. The cells compared are those of the sample itself."""
     labels, scores = outcome.labels, outcome.scores
+    weights = weights.astype(np.float64, copy=False)  # sums of the drawn uint8 would wrap
     correct = labels == outcome.decisions
     present = np.unique(labels)
     blank = np.full(weights.shape[1], np.nan)
@@ -51,6 +52,7 @@ def resampled_metrics(outcome: Outcome, weights: Floats, min_cell_rows: int) -> 
             columns = {1: scores} if scores.ndim == 1 else {k: scores[:, k] for k in present}
             area = mean_of_known(_auroc(labels == k, s, weights) for k, s in columns.items())
             balanced = mean_of_known(shares_correct(gaps.rows_by_group(labels)).T)
+            balanced[np.isnan(area)] = np.nan  # the resample holds one class
         return np.stack([area, balanced, mean_of_known(eo_gaps or [blank])])
 
 

@@ -55,12 +55,13 @@ def _performance(labels: Integers, scores: Floats, decisions: Integers) -> dict[
     else:
         precisions = [average_precision_score(labels == k, scores[:, k]) for k in present]
     scored = [1] if scores.ndim == 1 else present
+    f1 = f1_score(labels, decisions, labels=scored, average="macro") if precisions else np.nan
     return {
         "auroc": auroc(labels, scores),
         "aupr": mean_or_nan(precisions),
         "accuracy": float(np.mean(labels == decisions)),
         "balanced_accuracy": balanced_accuracy(labels, decisions),
-        "f1": f1_score(labels, decisions, labels=scored, average="macro", zero_division=np.nan),
+        "f1": f1,
         "score_sd": float(decided_score(scores).std()),
     }
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairpipe.storage import atomic
 
-FORMULA = re.compile(r"[=@]|[-+](?![\d.]+$)")
+FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.]+$))")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -16,4 +16,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _defused(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    # The writer leaves a lone carriage return unquoted, and readers take it for a new row.
+    text = re.sub(r"\r\n?", "\n", value)
+    return f"'{text}" if FORMULA.match(text) else text

@@ -8,12 +8,20 @@ from math import isnan, nan
 import pandas as pd
 
 MARKDOWN_SPECIAL = re.compile(r"[\\`*|\[\]$~]|(?<![^\W_])_|_(?![^\W_])")
+MARKDOWN_BLOCK = re.compile(r"^(?=[#>+-])|^\d+(?=[.)]( |$))")
 LATEX_SPECIAL = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"},
-        **{"[": "{[}", "]": "{]}", "*": "{*}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
     }
 )
 
@@ -28,7 +36,7 @@ class Number:
         if isnan(self.value):
             return "-"
         spread = "" if isnan(self.deviation) else f" ± {self.deviation:.{self.digits}f}"
-        return f"{self.value:.{self.digits}f}{spread}"
+        return f"{self.value:z.{self.digits}f}{spread}"
 
 
 Cell = str | Number
@@ -47,7 +55,7 @@ class Table:
 
         rule = "|" + "|".join("---:" if numeric else "---" for numeric in self._numeric()) + "|"
         grid = [line(self.header), rule, *map(line, self.rows)]
-        notes = ["", *(f"- {_in_markdown(note)}" for note in self.notes)] if self.notes else []
+        notes = ["", *map(_as_bullet, self.notes)] if self.notes else []
         return "\n".join([f"{'#' * level} {_in_markdown(self.title)}", "", *grid, *notes, ""])
 
     def latex(self) -> str:
@@ -58,7 +66,7 @@ class Table:
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}.",
             r"\begin{table*}",
-            rf"\caption{{{_in_latex(re.sub(r'^[^.]*Table [0-9]+[.] ', '', self.title))}}}",
+            rf"\caption{{{_in_latex(re.sub(r'^(ODFR )?Table [0-9]+[.] ', '', self.title))}}}",
             r"\centering",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
@@ -72,14 +80,16 @@ class Table:
 
     def frame(self) -> pd.DataFrame:
         """Unrounded, with each deviation over seeds in a column of its own, and the title."""
-        columns: dict[str, object] = {}
+        columns = []
         for index, name in enumerate(self.header):
             cells = [row[index] for row in self.rows]
-            columns[name] = [cell.value if isinstance(cell, Number) else cell for cell in cells]
+            values = [cell.value if isinstance(cell, Number) else cell for cell in cells]
+            columns.append(pd.Series(values, name=name))
             deviations = [cell.deviation if isinstance(cell, Number) else nan for cell in cells]
             if not all(map(isnan, deviations)):
-                columns[f"{name} (sd)"] = deviations
-        return pd.DataFrame(columns).assign(title=self.title)
+                columns.append(pd.Series(deviations, name=f"{name} (sd)"))
+        # Not a dict, in which a column would replace another of the same name.
+        return pd.concat([*columns, pd.Series([self.title] * len(self.rows), name="title")], axis=1)
 
     def _numeric(self) -> list[bool]:
         columns = range(len(self.header))
@@ -89,6 +99,10 @@ class Table:
 def _in_markdown(cell: Cell) -> str:
     text = MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(str(cell).split()))
     return text.replace("&", "&amp;").replace("<", "&lt;")
+
+
+def _as_bullet(note: str) -> str:
+    return "- " + MARKDOWN_BLOCK.sub(r"\g<0>\\", _in_markdown(note))
 
 
 def _in_latex(cell: Cell) -> str:

@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import StandardScaler
+
+from fairpipe.data.features import MAX_ONE_HOT, encode, fit_encoding, input_names, raw_features
+from fairpipe.errors import FairpipeError
+from fairpipe.settings.cohort import Cohort
+
+
+def raw(columns, **settings):
+    table = pd.DataFrame(columns, dtype="str")
+    cohort = Cohort(target="y", sensitive=["sex"], **settings)
+    return raw_features(table, pd.Series(table.index), cohort)
+
+
+def encoded(columns, train, **settings):
+    """Every row, encoded as the first `train` rows dictate."""
+    values, features = raw(columns, **settings)
+    encoding = json.loads(json.dumps(fit_encoding(values[:train], features)))
+    inputs = encode(values, features, encoding)
+    assert len(input_names(encoding)) == inputs.shape[1]
+    return inputs
+
+
+def test_the_default_features_leave_out_every_column_with_a_role():
+    columns = {name: ["1", "2"] for name in ("y", "sex", "site", "patient", "dose")}
+    _, features = raw(columns, domain="site", group="patient")
+    assert [feature.name for feature in features] == ["dose"]
+
+
+def test_numbers_are_scaled_by_the_training_rows_alone():
+    x = np.array([[1.0], [2.0], [6.0], [1000.0]])
+    expected = StandardScaler().fit(x[:3]).transform(x)
+    assert_allclose(encoded({"x": x[:, 0]}, train=3), expected, rtol=1e-6)
+
+
+def test_a_feature_that_is_constant_in_training_does_not_explode_later():
+    assert np.full(3, 0.1).std() > 0  # by rounding
+    assert_allclose(encoded({"x": [0.1, 0.1, 0.1, 0.6]}, train=3)[:, 0], [0, 0, 0, 0.5], atol=1e-6)
+
+
+def test_a_missing_number_becomes_the_mean_and_is_flagged_if_training_saw_one():
+    assert_array_equal(encoded({"x": ["1", "3", None]}, train=3), [[-1, 0], [1, 0], [0, 1]])
+    assert_array_equal(encoded({"x": ["1", "3", None]}, train=2), [[-1], [1], [0]])
+
+
+def test_a_category_unseen_in_training_sets_no_input_and_moves_none():
+    inputs = encoded({"job": ["b", "d", None, "a", "c", "d"]}, train=3)
+    assert_array_equal(inputs, [[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 0, 0], [0, 0, 0], [0, 0, 1]])
+
+
+def test_in_a_new_table_a_blank_is_not_taken_for_a_category_that_it_lacks():
+    encoding = fit_encoding(*raw({"job": ["a", "b"]}))
+    assert_array_equal(encode(*raw({"job": ["b", None]}), encoding), [[0, 1], [0, 0]])
+
+
+def test_only_the_most_frequent_categories_get_an_input():
+    jobs = [f"job{i:03}" for i in range(2 * MAX_ONE_HOT)]
+    inputs = encoded({"job": jobs + jobs[MAX_ONE_HOT:]}, train=3 * MAX_ONE_HOT)
+    assert list(inputs.sum(1)) == [0] * MAX_ONE_HOT + [1] * 2 * MAX_ONE_HOT
+
+
+@pytest.mark.parametrize("odd", ["1,250", "$5", "12%", "(1.5)", "#DIV/0!", "inf"])
+def test_one_odd_value_does_not_turn_numbers_into_categories(odd):
+    with pytest.raises(FairpipeError, match="'x' should hold numbers, but data row 3"):
+        raw({"x": ["1", "2", odd]})
+    assert len(raw({"x": ["1", "2", odd]}, categorical=["x"])[1][0].levels) == 3
+
+
+def test_two_spellings_of_a_category_are_refused_unless_it_is_declared():
+    columns = {"job": ["nurse", "NURSE", "clerk"]}
+    with pytest.raises(FairpipeError, match=r"'nurse', 'NURSE'.*categorical"):
+        raw(columns)
+    assert raw(columns, categorical=["job"])[1][0].levels == ["NURSE", "clerk", "nurse"]

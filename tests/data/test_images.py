@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from fairpipe.data import images
+from fairpipe.data.images import decode_all, render, require_files
+from fairpipe.data.source import ImageFiles
+from fairpipe.errors import FairpipeError
+from fairpipe.settings.cohort import Images
+from fairpipe.settings.variables import Rotations
+
+GREY = Images(size=8, colour="grey")
+PIXELS = np.random.default_rng(0).integers(1, 256, (10, 1, 8, 8), dtype=np.uint8)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "IMAGES_PER_PIECE", 3)
+    for row, pixels in enumerate(PIXELS):
+        Image.fromarray(pixels[0]).save(tmp_path / f"{row}.png")
+    return ImageFiles(tmp_path, [f"{row}.png" for row in range(len(PIXELS))])
+
+
+def decode(files, settings=GREY, rows=range(10), domains="all", rotations=None):
+    table, target = pd.DataFrame({"row": rows, "domain": domains}), files.root / "inputs.npy"
+    skipped = decode_all(files, table, settings, rotations, target=target, threads=2)
+    return np.load(target), skipped
+
+
+def stop_at_row_7(files):
+    good = files.path(7).read_bytes()
+    files.path(7).write_bytes(good[:60])
+    with pytest.raises(FairpipeError, match=r"7\.png cannot be read.*skip_unreadable"):
+        decode(files)
+    assert not (files.root / "inputs.npy").exists()
+    files.path(7).write_bytes(good)
+
+
+def test_decoding_resumes_without_opening_finished_images_again(files):
+    stop_at_row_7(files)
+    for row in range(6):
+        files.path(row).unlink()
+    assert_array_equal(decode(files)[0], PIXELS)
+    assert not list(files.root.glob("*partial*"))
+
+
+def test_decoding_starts_over_if_the_partial_file_lost_its_end(files):
+    stop_at_row_7(files)
+    partial = files.root / "inputs.partial"
+    partial.write_bytes(partial.read_bytes()[:200])
+    assert_array_equal(decode(files)[0], PIXELS)
+
+
+def test_skipped_images_leave_the_others_in_step_with_their_rows(files):
+    files.path(2).write_text("not an image")
+    files.path(8).unlink()
+    decoded, skipped = decode(files, Images(size=8, colour="grey", skip_unreadable=True))
+    assert skipped == [2, 8]
+    assert_array_equal(decoded, np.delete(PIXELS, [2, 8], axis=0))
+
+
+def test_missing_files_are_counted_and_named(files):
+    with pytest.raises(FairpipeError, match=r"2 image.*'lost\.png', 'a blank name'"):
+        require_files(files.root, ["0.png", "lost.png", "lost.png", ""], GREY)
+
+
+def test_each_row_is_turned_anticlockwise_by_its_domain_and_cut_to_a_disc(files):
+    turns = Rotations(rotations=[0, 90])
+    decoded, _ = decode(files, rows=[4, 4, 5, 5], domains=["0", "90"] * 2, rotations=turns)
+    assert not np.array_equal(decoded[0], decoded[1])
+    assert_array_equal(decoded[1::2], np.rot90(decoded[::2], axes=(2, 3)))
+    assert not decoded[:, :, ::7, ::7].any()
+    assert decoded[:, :, 2:6].all()
+
+
+def test_sixteen_bits_are_scaled_and_not_clipped():
+    deep = Image.fromarray(PIXELS[0, 0].astype(np.uint16) * 257)
+    assert_array_equal(render(deep, GREY, []), PIXELS[:1])
+
+
+def test_a_wide_image_is_cropped_to_its_centre_with_channels_first():
+    wide = np.zeros((8, 24, 3), dtype=np.uint8)
+    wide[:, 6:18] = [10, 20, 30]
+    view = render(Image.fromarray(wide), Images(size=8, colour="rgb"), [])[0]
+    assert [set(channel.flat) for channel in view] == [{10}, {20}, {30}]
+
+
+def test_what_is_transparent_becomes_black():
+    assert not render(Image.new("RGBA", (8, 8), (255, 255, 255, 0)), GREY, []).any()

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fairpipe.evaluation.bootstrap import (
+    RESAMPLED,
+    Outcome,
+    draw_weights,
+    interval,
+    resampled_metrics,
+)
+from fairpipe.evaluation.metrics import compute_metrics
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(1500, 2), (200, 3), (6, 2), (7, 3)])
+def test_weights_give_what_the_resampled_rows_give(rows, classes):
+    """In the small samples, some resamples miss a whole cell or class."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(rows) % classes
+    scores = (rng.normal(size=(rows, classes)) + np.eye(classes)[labels]).round(1)
+    scores, decisions = scores[:, 1] if classes == 2 else scores, scores.argmax(1)
+    attributes = (np.arange(rows) // classes % 4 - (rows > 10))[:, None]
+    data = {"labels": labels, "scores": scores, "decisions": decisions, "attributes": attributes}
+    weights = draw_weights(rows, 8, rng)
+    weights[:, -1] = 2 * (labels == 0)
+
+    found = resampled_metrics(Outcome(**data), weights, min_cell_rows=1)
+    for column, counts in zip(found.T, weights.T, strict=True):
+        drawn = {name: np.repeat(values, counts, axis=0) for name, values in data.items()}
+        expected = compute_metrics(**drawn, min_cell_rows=1, shuffles=1)
+        assert_allclose(column, [expected[name] for name in RESAMPLED], atol=1e-12)
+
+
+def test_the_interval_of_a_mean_is_the_textbook_one():
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(size=400), draw_weights(400, 2000, rng)
+    assert set(weights.sum(0)) == {400}
+    estimate, low, high = interval(values @ weights / 400)
+    assert estimate == pytest.approx(values.mean())
+    margin = 1.96 * values.std() / 20
+    assert (estimate - low, high - estimate) == pytest.approx((margin, margin), rel=0.1)
+
+
+def test_a_gap_with_no_cells_to_compare_has_no_interval():
+    labels = np.arange(12) % 2
+    outcome = Outcome(labels, labels * 1.0, labels, np.arange(12)[:, None] // 6)
+    weights = draw_weights(12, 20, np.random.default_rng(0))
+    area, _, gap = resampled_metrics(outcome, weights, min_cell_rows=10)
+    assert interval(area) == (1, 1, 1)
+    assert np.isnan(interval(gap)).all()
