@@ -12,11 +12,13 @@ cpu:
     stargan:
       generator: light
       steps: 1000
-      batch_size: 16
+      batch_size: 8
       channels: 8
       residual_blocks: 1
       critic_steps: 1
-      learning_rate: 1.0e-3
+      critic_layers: 3
+      learning_rate: 2.0e-3
+      lambda_cls: 2
 
 gpu:
   images: {size: 128}

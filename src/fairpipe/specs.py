@@ -58,6 +58,10 @@ class Spec(Settings):
         return f"{self.folder}/spec.json"
 
     @property
+    def checkpoint(self) -> str:
+        return f"{self.folder}/checkpoint.safetensors"
+
+    @property
     def product(self) -> str:
         """The file that later jobs wait for."""
         return f"{self.folder}/{self.product_name}"
@@ -211,8 +215,9 @@ class PublishSpec(Spec):
     experiments: list[Layout]
 
     @property
-    def file(self) -> str:
-        return f"specs/{self.stage}/{self.name}.json"
+    def folder(self) -> str:
+        # A folder each: Snakemake lists a folder once, and would miss a spec added to it later.
+        return f"specs/{self.stage}/{self.name}"
 
 
 class GatherMetricsSpec(PublishSpec):

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 from fairpipe.gpus import local_gpus
+from fairpipe.locks import announce
 from fairpipe.plan.planner import Planner
 from fairpipe.plan.rules import Rules
 
@@ -19,8 +20,12 @@ plan = Rules(Planner(config, PROJECT / "config", Path("results")))
 if "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", len(local_gpus()))
 
-if workflow.dryrun:
+if workflow.output_settings.dryrun:
     atexit.register(plan.print_forecast)
+
+
+onstart:
+    announce(Path("results"))
 
 
 wildcard_constraints:

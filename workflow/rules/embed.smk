@@ -13,4 +13,5 @@ rule embed:
         runtime=plan.minutes("embed"),
         gpu=1,
     shell:
-        "{STAGE:q} results/runs/embed/{wildcards.key}/spec.json --threads {threads} --log {log}"
+        "{STAGE:q} results/runs/embed/{wildcards.key}/spec.json "
+        "--threads {threads} --gpus {resources.gpu} --log {log}"

@@ -14,4 +14,5 @@ rule train:
         runtime=plan.minutes("train"),
         gpu=1,
     shell:
-        "{STAGE:q} results/runs/train/{wildcards.key}/spec.json --threads {threads} --log {log}"
+        "{STAGE:q} results/runs/train/{wildcards.key}/spec.json "
+        "--threads {threads} --gpus {resources.gpu} --log {log}"

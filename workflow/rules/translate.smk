@@ -15,4 +15,5 @@ rule translate:
         runtime=plan.minutes("translate"),
         gpu=1,
     shell:
-        "{STAGE:q} results/runs/translate/{wildcards.key}/spec.json --threads {threads} --log {log}"
+        "{STAGE:q} results/runs/translate/{wildcards.key}/spec.json "
+        "--threads {threads} --gpus {resources.gpu} --log {log}"

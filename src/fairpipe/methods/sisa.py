@@ -4,8 +4,6 @@ g is made invariant to the domain. f reads the input with a mask c of the attrib
 sensitive, and has a block of outputs per attribute. h decides from both.
 """
 
-from math import ceil
-
 import torch
 from torch import Tensor
 
@@ -19,7 +17,7 @@ from fairpipe.methods.losses import (
 )
 from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head, with_mask
 from fairpipe.settings.experiment import Subset
-from fairpipe.settings.methods import SisaSettings
+from fairpipe.settings.methods import SelectiveSettings, SisaSettings, mask_count
 
 
 class Sisa(Method[SisaSettings]):
@@ -61,7 +59,7 @@ class Sisa(Method[SisaSettings]):
         return Output(self.h(z), {"z": z})
 
 
-def weighted_sum(terms: dict[str, Tensor], settings: SisaSettings) -> Tensor:
+def weighted_sum(terms: dict[str, Tensor], settings: SelectiveSettings) -> Tensor:
     return (
         terms["ER"]
         + settings.omega * terms["EO"]
@@ -71,9 +69,8 @@ def weighted_sum(terms: dict[str, Tensor], settings: SisaSettings) -> Tensor:
 
 
 def draw_masks(attributes: int, share: float) -> Tensor:
-    """The paper counts the non-empty masks, but the empty one is drawn too: it means "none"."""
-    count = ceil(round(share * (2**attributes - 1), 6))
-    drawn = torch.randperm(2**attributes)[:count]
+    """The empty mask takes part too: it is the tables' "None" row."""
+    drawn = torch.randperm(2**attributes)[: mask_count(attributes, share)]
     return (drawn[:, None] >> torch.arange(attributes)) % 2 == 1
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import timm
 import torch
+from timm.data.config import resolve_model_data_config
 from torch import Tensor, nn
 
 from fairpipe.errors import FairpipeError, suggestion
@@ -25,7 +26,7 @@ class Backbone(nn.Module):
         self.name, self.channels = name, shape[0]
         self.network = timm.create_model(name, num_classes=0, in_chans=self.channels)
         for statistic in ("mean", "std"):
-            values = torch.tensor(timm.data.resolve_model_data_config(self.network)[statistic])
+            values = torch.tensor(resolve_model_data_config(self.network)[statistic])
             values = values if self.channels == len(values) else values.mean(0, keepdim=True)
             self.register_buffer(statistic, values[:, None, None])
         try:

@@ -51,10 +51,17 @@ def build_trunk(settings: Training, shape: Shape) -> tuple[nn.Module, int]:
     return backbone, backbone.features
 
 
+class _ChannelsLast(nn.Module):
+    """The layers after this keep the layout, in which narrow convolutions run much faster."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.contiguous(memory_format=torch.channels_last)
+
+
 def _small_cnn(shape: Shape, channels: Sequence[int]) -> tuple[nn.Module, int]:
     """Each stage halves the image. The last map is flattened, since where a cue lies matters."""
     depth, height, width = shape
-    layers: list[nn.Module] = []
+    layers: list[nn.Module] = [_ChannelsLast()]
     for stage in channels:
         convolution = nn.Conv2d(depth, stage, kernel_size=3, stride=2, padding=1, bias=False)
         layers += [convolution, nn.BatchNorm2d(stage), nn.ReLU(inplace=True)]

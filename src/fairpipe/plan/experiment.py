@@ -30,8 +30,8 @@ class ExperimentPlan:
 
     def splits_and_results(self) -> tuple[list[SplitSpec], list[Result]]:
         self._check_domains()
-        folds = dict.fromkeys(self.experiment.held_out or self.data.domains) or {None: None}
-        splits = [self._split(held_out) for held_out in folds]
+        folds = dict.fromkeys(self.experiment.held_out or self.data.domains)
+        splits = [self._split(held_out) for held_out in folds] or [self._split(None)]
         results = [
             self._result(method, together, split, seed)
             for method, variants in self.experiment.variants().items()
@@ -51,7 +51,8 @@ class ExperimentPlan:
             raise FairpipeError(
                 f"experiments.{self.name}: too few domains. Translating between domains "
                 f"({', '.join(needy)}) takes two source domains besides the held-out one, but "
-                f"{found}. Set `domain` to a variable with three values or more, or use other methods."
+                f"{found}. Set `domain` to a variable with three values or more, "
+                "or use other methods."
             )
 
     def _context(self, task: str, split: SplitSpec, needs: list[Spec], **sizes: Any) -> Context:
@@ -187,8 +188,11 @@ class ExperimentPlan:
 
 
 def _trained_together(method: str, variants: dict[str, Training]) -> list[dict[str, Training]]:
-    """Variants with equal settings share a run."""
-    together: dict[Training, dict[str, Training]] = defaultdict(dict)
+    """Variants with equal settings share a run, and so do those that can be stacked."""
+    together: dict[str, dict[str, Training]] = defaultdict(dict)
     for name, settings in variants.items():
-        together[settings][name] = settings
+        # A stack has no batch normalization, and one epoch to keep for all its members.
+        can_stack = settings.encoder == "mlp" and settings.keep == "last"
+        free = set(METHODS[method].stackable) if can_stack else None
+        together[settings.model_dump_json(exclude=free)][name] = settings
     return list(together.values())

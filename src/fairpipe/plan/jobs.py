@@ -16,6 +16,9 @@ class Jobs:
         self.results = results
         self._by_file: dict[str, Spec] = {}
 
+    def __contains__(self, file: str) -> bool:
+        return file in self._by_file
+
     def add(
         self, kind: type[T], context: Context, /, *, imports: Iterable[str] = (), **identity: Any
     ) -> T:

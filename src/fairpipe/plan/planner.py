@@ -15,6 +15,7 @@ from fairpipe.plan.experiment import ExperimentPlan
 from fairpipe.plan.jobs import Jobs
 from fairpipe.plan.survey import Surveyor
 from fairpipe.settings.config import Config, load_config
+from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.views import VIEWS
 from fairpipe.specs import Context, Layout, PublishSpec, Spec
@@ -86,6 +87,8 @@ class Planner:
                     f"There is no table or figure {name!r}. {suggestion(name, VIEWS)}"
                 )
             layouts = [self.layout(experiment) for experiment in names]
+            for layout in layouts if set(needs) - {"splits"} else ():
+                self._check_licence(layout)
             context = Context(
                 description=name if stage == "view" else f"{name}: {stage.replace('_', ' ')}",
                 needs=tuple(dict.fromkeys(f for x in layouts for n in needs for f in _files(x, n))),
@@ -101,6 +104,18 @@ class Planner:
             self.requested[key] = cast(PublishSpec, spec)
         return self.requested[key]
 
+    def _check_licence(self, layout: Layout) -> None:
+        name = layout.settings.dataset
+        if name is None or not DATASETS[name].evaluation_only:
+            return
+        location = self.config.general.location(name)
+        if location.root and not location.permit_training:
+            raise FairpipeError(
+                f"The licence of {name} allows evaluating models on it, but not training them, "
+                f"and experiment {layout.name} trains. If you have the owner's permission, set "
+                f"data.{name}.permit_training: true."
+            )
+
     def gathered_for(self, stage: str, name: str) -> list[str]:
         """The experiments' own files that come with a table, so that its figures can be traced."""
         needs = VIEWS[name].needs if stage == "view" else EXPERIMENT_NEEDS[stage]
@@ -110,7 +125,7 @@ class Planner:
         return [f"{x.folder}/{n}.csv" for x in layouts for n in needs if n in ("metrics", "probes")]
 
     def targets(self) -> list[str]:
-        """Every table and figure of the studies, and the table of each of the user's experiments."""
+        """The table of each of the user's experiments, and all outputs of the studies."""
         views = [
             f"tables/{name}.md" if "table" in name else f"figures/{name}.png" for name in VIEWS
         ]
@@ -138,7 +153,10 @@ def _files(layout: Layout, need: str) -> list[str]:
         return [f"{folder}/{kind.product_name}" for folder in folders]
 
     return {
-        "prepared": products(specs.PrepareSpec, [layout.prepared]),
+        "splits": products(specs.SplitSpec, layout.splits),
+        "models": products(
+            specs.TrainSpec, (run for result in layout.results for run in result.runs)
+        ),
         "metrics": products(specs.EvaluateSpec, (result.evaluated for result in layout.results)),
         "probes": products(specs.ProbeSpec, (result.probed for result in layout.results)),
         "embeddings": products(specs.EmbedSpec, (result.embedded for result in layout.results)),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fairpipe.reporting.table import Number
+from fairpipe.settings.views import IN_DECISIONS
 
 
 class Column(NamedTuple):
@@ -29,8 +30,6 @@ COLUMNS = {
     "eo_gap_floor": Column("eo_gap floor", 3),
     "score_sd": Column("Logit deviation", 3),
 }
-# Gaps between logits shrink with the logits, so they never stand without these three.
-IN_DECISIONS = ("eo_gap", "eo_gap_floor", "score_sd")
 PAPER_METRICS = ("auroc", "aupr", "accuracy", "f1", "mean_gap", "emd", *IN_DECISIONS)
 
 

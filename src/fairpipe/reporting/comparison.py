@@ -8,12 +8,13 @@ import pandas as pd
 from fairpipe.evaluation import bootstrap
 from fairpipe.evaluation.scores import Floats
 from fairpipe.reporting import notes
-from fairpipe.reporting.columns import COLUMNS, IN_DECISIONS, headings, numbers
+from fairpipe.reporting.columns import COLUMNS, headings, numbers
 from fairpipe.reporting.leakage import label_reference, protected, strongest
 from fairpipe.reporting.results import Results, over_seeds
 from fairpipe.reporting.table import Cell, Number, Table
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variants import DEFAULT
+from fairpipe.settings.views import IN_DECISIONS
 
 SHOWN = ("auroc", "accuracy", "balanced_accuracy", "mean_gap", "emd", "dp_gap", *IN_DECISIONS)
 PROBED = ("accuracy", "balanced_accuracy", "auroc", "majority")
@@ -129,7 +130,8 @@ def _leakage(results: Results) -> Table:
         ["Attribute", "Method", "Embedding", *headings(PROBED)],
         rows,
         [
-            f"The probe with the highest AUROC among {kinds}, over the subsets that hold the attribute."
+            f"The probe with the highest AUROC among {kinds}. Each figure is a mean over the "
+            "subsets that hold the attribute."
         ],
     )
 

@@ -78,7 +78,9 @@ def protocol_note(results: Results) -> str:
             + (f" ({dropped:,} source rows dropped for that)." if dropped else ".")
         )
     if results.layout.translators:
-        sentences.append(f"Translator: {settings.translator_kind}.")
+        kind, generator = settings.translator_kind, settings.translator.stargan.generator
+        own = kind == "stargan" and generator != "paper"
+        sentences.append(f"Translator: {kind}{f', with our {generator} generator' if own else ''}.")
     return " ".join(sentences)
 
 
@@ -126,8 +128,8 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
             for method, row in counts.iterrows()
         )
         notes.append(
-            f"Scores have collapsed for {which}: the logit deviation is under {COLLAPSED_BELOW}, or "
-            f"under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD are no "
+            f"Scores have collapsed for {which}: the logit deviation is under {COLLAPSED_BELOW}, "
+            f"or under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD are no "
             "evidence of fairness: read eo_gap."
         )
     return notes
@@ -135,3 +137,13 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
 
 def _counted(counts: dict[str, int] | pd.Series) -> str:
     return ", ".join(f"{count:,} ({reason})" for reason, count in counts.items())
+
+
+def data_notes(experiments: Iterable[Results]) -> list[str]:
+    """For a view of several experiments."""
+    return [f"{r.layout.settings.title}. {data_note(r)} {scale_note(r)}" for r in experiments]
+
+
+def is_comparable_with_published(results: Results) -> bool:
+    """Only a paper-scale run on the official data may stand beside a published figure."""
+    return results.layout.as_published and not results.prepared.facts["caveat"]

@@ -1,6 +1,6 @@
 """One experiment's results, read from its jobs' folders and labelled with the six keys."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import Fold, Prepared, read_parquet
+from fairpipe.errors import FairpipeError, listing
 from fairpipe.evaluation.selection import pick
 from fairpipe.settings.variants import Variants
 from fairpipe.specs import Layout, Result
@@ -38,7 +39,7 @@ class Results:
     @cached_property
     def measured(self) -> pd.DataFrame:
         """Validation and test metrics, told apart by `part`, with each threshold."""
-        return pd.concat(self._labelled("evaluated", "metrics.parquet"), ignore_index=True)
+        return self._gathered(lambda result: f"{result.evaluated}/metrics.parquet")
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -50,12 +51,14 @@ class Results:
 
     @cached_property
     def probes(self) -> pd.DataFrame:
-        probes = pd.concat(self._labelled("probed", "probes.parquet"), ignore_index=True)
+        probes = self._gathered(lambda result: f"{result.probed}/probes.parquet")
         return probes.drop(columns="strength")
 
-    def predictions(self) -> Iterator[pd.DataFrame]:
+    def predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
         """One variant, held-out domain and seed at a time."""
-        return self._labelled("evaluated", "predictions.parquet", point_column="variant")
+        for result in self.layout.results:
+            if methods is None or result.method in methods:
+                yield from self._labelled(result, f"{result.evaluated}/predictions.parquet")
 
     @cached_property
     def selection(self) -> pd.DataFrame:
@@ -82,22 +85,43 @@ class Results:
             records.append({**record, "preserves": preserves, "samples": sheet})
         return pd.DataFrame(records)
 
+    def settings_of(self, method: str) -> Any:
+        """Those of the default variant, or of a sweep's first point."""
+        self.require(method)
+        return next(iter(self.variants[method].settings.values()))
+
+    def require(self, *methods: str) -> None:
+        if missing := [method for method in methods if method not in self.variants]:
+            raise FairpipeError(
+                f"This output needs {listing(missing)} among the methods of {self.layout.name}."
+            )
+
+    def runs_of(self, method: str) -> list[Result]:
+        """The results that hold the default variant, or a sweep's first point."""
+        self.require(method)
+        first = self.variants[method].candidates[0]
+        return [r for r in self.layout.results if r.method == method and first in r.variants]
+
     def models(self, result: Result) -> list[dict[str, Any]]:
         return [read_json(self.root / run / "model.json") for run in result.runs]
 
-    def _labelled(self, job: str, file: str, point_column: str = "point") -> Iterator[pd.DataFrame]:
-        for result in self.layout.results:
-            table = read_parquet(self.root / getattr(result, job) / file)
-            for variant, point in result.variants.items():
-                rows = table[table[point_column] == point].drop(columns=point_column)
-                rows = rows.assign(
-                    method=result.method,
-                    variant=variant,
-                    strength=np.nan,
-                    held_out=pd.Series(result.held_out, rows.index, dtype="str"),
-                    seed=result.seed,
-                )
-                yield rows[[*KEYS, *rows.columns.difference(KEYS, sort=False)]]
+    def _gathered(self, file: Callable[[Result], str]) -> pd.DataFrame:
+        pieces = (piece for r in self.layout.results for piece in self._labelled(r, file(r)))
+        return pd.concat(pieces, ignore_index=True)
+
+    def _labelled(self, result: Result, file: str) -> Iterator[pd.DataFrame]:
+        """A job knows its models by number alone, since experiments that share it name them."""
+        table = read_parquet(self.root / file)
+        for variant, point in result.variants.items():
+            rows = table[table["variant"] == point]
+            rows = rows.assign(
+                method=result.method,
+                variant=variant,
+                strength=np.nan,
+                held_out=pd.Series(result.held_out, rows.index, dtype="str"),
+                seed=result.seed,
+            )
+            yield rows[[*KEYS, *rows.columns.difference(KEYS, sort=False)]]
 
 
 def over_seeds(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:

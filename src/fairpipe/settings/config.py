@@ -1,7 +1,6 @@
 """The whole config: the user's settings, laid over built-in experiments or over defaults."""
 
 import re
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +72,7 @@ def load_config(values: Mapping[str, Any], folder: Path) -> Config:
             layer = dict(built_in[name])
             scaled = {scale: layer.pop(scale, {}) for scale in ("demo", "paper")}[general.scale]
             parent = layer.pop("extends", None)
-            base = _override(resolve(parent) if parent else {}, _merge(layer, scaled))
+            base = _override(resolve(parent) if parent else _colour(layer), _merge(layer, scaled))
         elif own.keys() & {"table", "dataset", "target"}:
             base = {"title": name, **_defaults_for(own, defaults, general.hardware)}
         else:
@@ -88,14 +87,20 @@ def load_config(values: Mapping[str, Any], folder: Path) -> Config:
 
 
 def _defaults_for(own: Layer, defaults: Mapping[str, Layer], hardware: str) -> Layer:
-    base: Layer = {} if "methods" in own else {"methods": {"erm": {}, "sisa": {}}}
-    dataset = DATASETS.get(str(own.get("dataset")))
-    if own.get("images") is None and not (dataset and dataset.colour):
+    fair_method = "sisa" if own.get("domain") else "erm_f"
+    base: Layer = {} if "methods" in own else {"methods": {"erm": {}, fair_method: {}}}
+    if not (colour := _colour(own)):
         return base
     if hardware == "auto":
         hardware = "gpu" if local_gpus() else "cpu"
-    colour = dataset.colour if dataset else "rgb"
-    return _merge({**base, **defaults[hardware]}, {"images": {"colour": colour}})
+    return _merge({**base, **defaults[hardware]}, colour)
+
+
+def _colour(layer: Layer) -> Layer:
+    """The default for `images.colour`, or nothing if the data has no images."""
+    if dataset := DATASETS.get(str(layer.get("dataset"))):
+        return {"images": {"colour": dataset.colour}} if dataset.colour else {}
+    return {} if layer.get("images") is None else {"images": {"colour": "rgb"}}
 
 
 def _merge(base: Layer, top: Layer) -> Layer:

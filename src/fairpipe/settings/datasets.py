@@ -12,6 +12,7 @@ class Location(Settings):
 
     root: Path | None = None
     url: str | None = None
+    permit_training: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Dataset:
     """The size of the official release, for estimates of disk, memory and time."""
     downloads_cohort: bool = False
     """Whether images are fetched one by one, after the cohort is chosen."""
+    evaluation_only: bool = False
+    """Whether its licence forbids training, so that training takes `permit_training`."""
 
 
 DATASETS = {
@@ -34,6 +37,6 @@ DATASETS = {
     "cifar10": Dataset("cifar", ("cifar10",), "rgb", 60_000),
     "cifar100": Dataset("cifar", ("cifar100",), "rgb", 60_000),
     "celeba": Dataset("celeba", ("celeba",), "rgb", 202_599),
-    "facet": Dataset("facet", ("facet",), "rgb", 49_551),
+    "facet": Dataset("facet", ("facet",), "rgb", 49_551, evaluation_only=True),
     "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True),
 }

@@ -1,6 +1,7 @@
 """Each method's settings and needs. The planner reads these, and so never imports torch."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -33,16 +34,33 @@ class Training(Settings):
         """Raise ValueError if these settings cannot serve so many attributes."""
 
 
-class FatdmSettings(Training):
+class ErmFSettings(Training):
     omega: NonNegativeFloat = 1.0
+    form: Form = "code"
+
+
+class DirtSettings(Training):
     alpha: NonNegativeFloat = 0.1
     form: Form = "code"
 
 
-class SisaSettings(FatdmSettings):
+class FatdmSettings(ErmFSettings, DirtSettings):
+    pass
+
+
+class SelectiveSettings(FatdmSettings):
     gamma: NonNegativeFloat = 1.0
     epsilon: NonNegativeFloat = 1.0
     mask_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+
+
+def mask_count(attributes: int, share: float) -> int:
+    """How many masks a SISA step draws. The paper counts the non-empty ones, and rounds up."""
+    # With a single mask, c' would always equal c, and L_DF would never push blocks apart.
+    return max(ceil(round(share * (2**attributes - 1), 6)), 2)
+
+
+class SisaSettings(SelectiveSettings):
     attribute_width: PositiveInt | None = None
 
     def widths(self, attributes: int) -> tuple[int, int]:
@@ -55,6 +73,33 @@ class SisaSettings(FatdmSettings):
             raise ValueError("the attributes' blocks fill z. Raise width or lower attribute_width.")
 
 
+class FfvaeSettings(Training):
+    alpha: NonNegativeFloat = 100.0
+    gamma: NonNegativeFloat = 10.0
+
+
+class OdfrSettings(Training):
+    """The weights are those that the reproduction report gives for Adult."""
+
+    width: Annotated[int, Field(ge=2)] = 16
+    target_hidden: tuple[PositiveInt, ...] = (64, 64)
+    sensitive_hidden: tuple[PositiveInt, ...] = (64, 64)
+    lambda_e: NonNegativeFloat = 0.55
+    lambda_od: NonNegativeFloat = 0.037
+    gamma_e: PositiveFloat = 1.66
+    gamma_od: PositiveFloat = 0.8
+    schedule_epochs: PositiveFloat = 30.0
+    priors: Literal["orthogonal", "shared"] = "orthogonal"
+    adversarial: bool = False
+    discriminator_learning_rate: PositiveFloat | None = None
+    discriminator_weight_decay: NonNegativeFloat | None = None
+
+
+class RawSettings(Training):
+    blank: tuple[str, ...] = ()
+    """Columns to hide besides the sensitive ones."""
+
+
 @dataclass(frozen=True)
 class MethodEntry:
     title: str
@@ -65,12 +110,18 @@ class MethodEntry:
     """How it serves the subsets of attributes: not at all, by a model each, or as an input."""
     translators: tuple[Conditioning, ...] = ()
     batches_by_domain: bool = False
+    stackable: tuple[str, ...] = ()
+    """Settings that it keeps in buffers. Points that differ only in these train as one batch."""
     rival: str | None = None
     """A method that it is compared with, besides the experiment's first."""
 
 
 METHODS = {
     "erm": MethodEntry("ERM", "fairpipe.methods.erm:Erm"),
+    "erm_f": MethodEntry(
+        "ERM-F", "fairpipe.methods.erm_f:ErmF", ErmFSettings, subsets="model_each"
+    ),
+    "dirt": MethodEntry("DIRT", "fairpipe.methods.dirt:Dirt", DirtSettings, translators=("label",)),
     "fatdm": MethodEntry(
         "FATDM",
         "fairpipe.methods.fatdm:Fatdm",
@@ -87,4 +138,22 @@ METHODS = {
         batches_by_domain=True,
         rival="fatdm",
     ),
+    "sisa_one_encoder": MethodEntry(
+        "SISA, one encoder",
+        "fairpipe.methods.sisa_one_encoder:SisaOneEncoder",
+        SelectiveSettings,
+        subsets="input",
+        translators=("label", "attributes"),
+        batches_by_domain=True,
+        rival="sisa",
+    ),
+    "ffvae": MethodEntry("FFVAE", "fairpipe.methods.ffvae:Ffvae", FfvaeSettings, subsets="input"),
+    "odfr": MethodEntry(
+        "ODFR",
+        "fairpipe.methods.odfr:Odfr",
+        OdfrSettings,
+        stackable=("lambda_e", "lambda_od", "gamma_e", "gamma_od", "priors"),
+    ),
+    "vae": MethodEntry("VAE", "fairpipe.methods.vae:Vae"),
+    "raw": MethodEntry("Raw input", "fairpipe.methods.raw:Raw", RawSettings),
 }

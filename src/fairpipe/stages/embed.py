@@ -28,7 +28,7 @@ def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:
             model.to(device)
             for subset, audited in served_subsets(method, model.problem):
                 torch.manual_seed(0)  # for the methods that sample their embeddings
-                arrays = {}
+                arrays: dict[str, Any] = {}
                 for part, positions in parts.items():
                     outputs = predict(model, fold.inputs, positions, subset)
                     found = {"position": positions, "row": source_rows[positions], **outputs}

@@ -25,9 +25,8 @@ def run(spec: EvaluateSpec, results: Path) -> None:
         decisions = {part: decide(scores[part], threshold) for part in PARTS}
         decided = _predictions(prepared, rows["test"], scores["test"], decisions["test"])
         for subset in entry.audited:
-            keys = {"point": entry.point, "subset": subset_name(subset, prepared.attribute_names)}
-            # The point goes under "variant", a name that no attribute may take.
-            predictions.append(decided.assign(variant=entry.point, subset=keys["subset"]))
+            keys = {"variant": entry.point, "subset": subset_name(subset, prepared.attribute_names)}
+            predictions.append(decided.assign(**keys))
             for part in PARTS:
                 metrics = compute_metrics(
                     labels=prepared.labels[rows[part]],

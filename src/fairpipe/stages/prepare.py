@@ -47,7 +47,7 @@ def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
     facts = {
         "attributes": cohort.attribute_names,
         "attribute_columns": [variable.column for variable in cohort.sensitive],
-        "features": features and [asdict(feature) for feature in features],
+        "features": [asdict(feature) for feature in features] if features else None,
         "overlap": bool(rotations and rotations.overlap),
         "disc": bool(rotations and rotations.disc),
         "dropped": dropped,

@@ -39,7 +39,12 @@ def run(spec: ProbeSpec, results: Path) -> None:
                 figures = run_probe(probe, z_train, truth[train], z_test, truth[test])
                 keys = {"embedding": embedding, "predicts": predicts, "probe": kind}
                 records += [
-                    {"point": entry.point, "subset": subset_name(subset, names), **keys, **figures}
+                    {
+                        "variant": entry.point,
+                        "subset": subset_name(subset, names),
+                        **keys,
+                        **figures,
+                    }
                     for subset in entry.audited
                 ]
         progress.update(done)

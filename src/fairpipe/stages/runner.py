@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import logging
 import os
 import platform
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from fairpipe.errors import FairpipeError
+from fairpipe.gpus import take_free_gpu
+from fairpipe.locks import announce
 from fairpipe.specs import PublishSpec, Spec, read_spec
 from fairpipe.storage import write_json
 
@@ -34,6 +37,7 @@ def run_job(spec: Spec, results: Path) -> None:
             | {name: metadata.version(name) for name in RECORDED_PACKAGES},
         }
         write_json(results / spec.folder / "run.json", record | facts)
+        (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
 
 
 def main() -> None:
@@ -41,18 +45,31 @@ def main() -> None:
     parser.add_argument("spec", type=Path)
     parser.add_argument("--results", type=Path, default=Path("results"))
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--gpus", type=int, default=0, help="1 lets the job use a GPU")
     parser.add_argument("--log", type=Path)
     arguments = parser.parse_args()
     # The libraries read these once, on import.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(arguments.threads)))
+    if arguments.gpus:
+        take_free_gpu(arguments.results / "cache")
+    else:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    announce(arguments.results)
     spec = read_spec(arguments.spec)
     _start_log(spec.context.description, arguments.log)
+    # Collecting garbage among torch's modules would add a second or two to every job.
+    gc.disable()
+    import_module(f"fairpipe.stages.{spec.stage}")
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
     try:
         run_job(spec, arguments.results)
     except Exception as error:
         message = explain(error, arguments.results)
         log.error("Error: %s", message or error, exc_info=message is None)
         sys.exit(1)
+    gc.freeze()
 
 
 def explain(error: Exception, results: Path) -> str | None:
@@ -74,7 +91,9 @@ def explain(error: Exception, results: Path) -> str | None:
 
 
 def _start_log(description: str, file: Path | None) -> None:
-    handlers = [logging.StreamHandler(), *([logging.FileHandler(file)] if file else [])]
+    handlers: list[logging.Handler] = [logging.StreamHandler()]
+    if file:
+        handlers.append(logging.FileHandler(file))
     for handler in handlers:
         handler.setFormatter(
             logging.Formatter("[%(job)s] %(message)s", defaults={"job": description})

@@ -16,6 +16,7 @@ from fairpipe.training.batches import Batches
 from fairpipe.training.device import device_name, pick_device
 from fairpipe.training.loop import fit
 from fairpipe.training.models import predict, save_models, served_subsets
+from fairpipe.training.stack import Stack
 from fairpipe.translators.translations import open_translations
 
 
@@ -24,7 +25,7 @@ def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
     points = [METHODS[spec.method].settings(**point) for point in spec.points]
     problem = describe_problem(fold, spec)
     models = [initial_model(spec, point, problem, results).to(device) for point in points]
-    (model,) = models
+    model = Stack(models) if len(models) > 1 else models[0]
 
     validation = fold.positions("validation")
 
@@ -34,17 +35,17 @@ def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
         labels = fold.prepared.labels[validation]
         return float(np.mean([checkpoint_score(labels, log_odds(o["logits"])) for o in outputs]))
 
-    checkpoint = folder / "checkpoint.safetensors"
     trained = fit(
         model,
         training_batches(spec, points[0], fold, results, device),
         validate,
-        checkpoint=checkpoint,
+        checkpoint=results / spec.checkpoint,
         checkpoint_seconds=spec.context.checkpoint_seconds,
     )
+    if isinstance(model, Stack):
+        model.unstack()
     facts = {"device": device_name(device), "data": fold.facts["prepared"]}
     save_models(folder, spec.method, models, asdict(trained) | facts)
-    checkpoint.unlink(missing_ok=True)
     return facts
 
 

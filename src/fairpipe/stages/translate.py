@@ -23,13 +23,12 @@ def run(spec: TranslateSpec, results: Path) -> dict[str, Any]:
     if len(fold.sources) < 2:
         raise FairpipeError(f"Too few domains: only {fold.sources[0]!r} has rows to translate.")
     translations = Translations(spec, fold, results, device)
-    checkpoint = folder / "checkpoint.safetensors"
 
     torch.manual_seed(spec.seed)
     translator = translations.new_translator()
     translator.fit(
         translations.examples,
-        checkpoint=checkpoint,
+        checkpoint=results / spec.checkpoint,
         checkpoint_seconds=spec.context.checkpoint_seconds,
     )
     translations.translator = translator.eval()
@@ -44,5 +43,4 @@ def run(spec: TranslateSpec, results: Path) -> dict[str, Any]:
     about = {"held_out": fold.facts["held_out"], "kind": spec.kind, "preserves": preserves}
     write_json(folder / "quality.json", about | figures)
     save_tensors(results / spec.product, translator.state_dict())
-    checkpoint.unlink(missing_ok=True)
     return {"device": device_name(device)}

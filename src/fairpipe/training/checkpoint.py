@@ -73,6 +73,10 @@ class Checkpoints:
         }
         tensors: dict[str, Tensor] = {}
         outline = _set_tensors_aside(state, tensors)
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise FairpipeError(
+                f"The weights stopped being finite by step {self.step}. Lower learning_rate."
+            )
         save_tensors(self.path, tensors, outline)
         self._saved = time.monotonic()
 

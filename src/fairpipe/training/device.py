@@ -7,6 +7,7 @@ from fairpipe.errors import FairpipeError
 
 
 def pick_device() -> torch.device:
+    torch.set_flush_denormal(True)  # weight decay leaves denormal numbers, which a CPU crawls over
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

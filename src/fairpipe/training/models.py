@@ -34,7 +34,9 @@ def save_models(folder: Path, name: str, models: list[Method[Any]], facts: dict[
 def load_models(folder: Path) -> list[Method[Any]]:
     """The models of a training run, on the CPU and ready to predict."""
     stored = read_json(folder / "model.json")
-    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["problem"].items()}
+    fields: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in stored["problem"].items()
+    }
     models = [
         build_method(
             stored["method"], METHODS[stored["method"]].settings(**point), Problem(**fields)

@@ -1,0 +1,25 @@
+# snakemake --profile slurm. See docs/cluster.md.
+
+# Your site. Uncomment what it needs: nothing else in the project names a partition or an account.
+default-resources:
+  tmpdir: system_tmpdir
+  # slurm_account: my_account
+  # slurm_partition: cpu
+# set-resources:
+#   translate: &gpu_jobs {slurm_partition: gpu, gpu_model: a100}
+#   train: *gpu_jobs
+#   embed: *gpu_jobs
+
+executor: slurm
+jobs: 100
+# The most GPUs in use at once. With 0, no job asks for one.
+resources: {gpu: 100}
+# The node that plans has no GPU, but the defaults of your own experiments should suit one.
+config: {hardware: gpu}
+
+# A retry resumes from the job's checkpoint, with more memory and time.
+retries: 2
+keep-going: true
+latency-wait: 60
+# sacct would wait for ever on a cluster without accounting.
+slurm-status-command: squeue

@@ -1,0 +1,8 @@
+"""Where the Snakefile, the default config and the Slurm profile lie."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+# A wheel carries them inside the package. In a checkout they lie beside src/.
+PROJECT = _PACKAGE / "project" if (_PACKAGE / "project").is_dir() else _PACKAGE.parents[1]

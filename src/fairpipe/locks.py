@@ -1,0 +1,47 @@
+"""Who is working in a results folder. The system drops a lock when its process dies."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from fairpipe.errors import FairpipeError
+
+
+def try_lock(path: Path) -> int | None:
+    """A descriptor that holds `path` exclusively, or None if someone else holds it."""
+    descriptor = _open(path)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def claim(results: Path) -> int:
+    """Prove that nobody else works here, and keep others out until the descriptor is closed."""
+    try:
+        descriptor = try_lock(results / ".live")
+    except OSError as error:
+        raise FairpipeError(
+            f"Cannot lock {results} ({error.strerror}), so cannot tell whether a run is live. "
+            "Use snakemake directly, or a file system with locks."
+        ) from error
+    if descriptor is None:
+        raise FairpipeError(
+            f"A run, or one of its jobs, is still working in {results.resolve()}. "
+            "Wait for it, or stop it first."
+        )
+    return descriptor
+
+
+def announce(results: Path) -> None:
+    """Count this process as working here, for as long as it lives."""
+    with suppress(OSError):  # some cluster file systems have no locks, and jobs must run there too
+        fcntl.flock(_open(results / ".live"), fcntl.LOCK_SH)
+
+
+def _open(path: Path) -> int:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)

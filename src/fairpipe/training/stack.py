@@ -1,0 +1,64 @@
+"""Many small models trained as one. Each ends as it would have alone, within rounding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+
+from fairpipe.methods.base import Batch, Method, Output
+from fairpipe.settings.experiment import Subset
+
+
+class _LossOf(nn.Module):
+    """`functional_call` can only call `forward`."""
+
+    def __init__(self, method: Method[Any]) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.method.loss(batch)
+
+
+class Stack(Method[Any]):
+    """The members share their batches and random draws, and differ only in their buffers.
+
+    The loss is their sum and Adam works weight by weight, so no member affects another.
+    """
+
+    def __init__(self, members: Sequence[Method[Any]]) -> None:
+        super().__init__(members[0].settings, members[0].problem)
+        self.members = tuple(map(_LossOf, members))  # a tuple, so that torch does not register it
+        self.names = [name for name, _ in self.members[0].named_parameters()]
+        self.weights = nn.ParameterList(
+            torch.stack([member.get_parameter(name).detach() for member in self.members])
+            for name in self.names
+        )
+        self.constants = {
+            name: torch.stack([member.get_buffer(name) for member in self.members])
+            for name, _ in self.members[0].named_buffers()
+        }
+
+    def loss(self, batch: Batch) -> Tensor:
+        def loss_of_one(state: dict[str, Tensor]) -> Tensor:
+            return functional_call(self.members[0], state, (batch,), tie_weights=False)
+
+        state = dict(zip(self.names, self.weights, strict=True)) | self.constants
+        return vmap(loss_of_one, randomness="same")(state).sum()
+
+    def forward(self, x: Tensor, subset: Subset) -> Output:
+        raise TypeError("A stack only trains. Call unstack, and predict with its members.")
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        stacked = dict(zip(self.members[0].parameters(), self.weights, strict=True))
+        groups = self.members[0].method.parameter_groups()
+        return [{**group, "params": [stacked[p] for p in group["params"]]} for group in groups]
+
+    @torch.no_grad()
+    def unstack(self) -> None:
+        """Hand each member its trained weights."""
+        for name, weights in zip(self.names, self.weights, strict=True):
+            for member, weight in zip(self.members, weights, strict=True):
+                member.get_parameter(name).copy_(weight)
