@@ -58,6 +58,11 @@ class Spec(Settings):
         return f"{self.folder}/spec.json"
 
     @property
+    def record(self) -> str:
+        """Written last, so its presence means that the job finished."""
+        return f"{self.folder}/run.json"
+
+    @property
     def checkpoint(self) -> str:
         return f"{self.folder}/checkpoint.safetensors"
 
@@ -222,10 +227,12 @@ class PublishSpec(Spec):
 
 class GatherMetricsSpec(PublishSpec):
     stage = "gather_metrics"
+    product_name = "metrics.csv"
 
 
 class GatherProbesSpec(PublishSpec):
     stage = "gather_probes"
+    product_name = "probes.csv"
 
 
 class GatherEmbeddingsSpec(PublishSpec):

@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from snakemake.utils import update_config
 
-from fairpipe.cli.project import PROJECT
 from fairpipe.errors import FairpipeError
 from fairpipe.locks import claim
 from fairpipe.plan.planner import Planner
+from fairpipe.project import PROJECT
 from fairpipe.storage import read_json
 
 

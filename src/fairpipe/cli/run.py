@@ -6,8 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from fairpipe.cli.project import PROJECT
 from fairpipe.locks import claim
+from fairpipe.project import PROJECT
 
 SCRATCH_FILES = ("*/.partial-*", "*/*/.partial-*", "*/*/*/.partial-*")
 

@@ -39,11 +39,16 @@ class Jobs:
         return self._by_file[file]
 
     def behind(self, products: Iterable[str]) -> list[Spec]:
-        """The jobs that make these files, and all that they need in turn."""
-        found: dict[str, Spec] = {}
-        waiting = list(products)
-        while waiting:
-            if (product := waiting.pop()) not in found:
-                found[product] = self.spec(f"{Path(product).parent.as_posix()}/spec.json")
-                waiting += found[product].context.needs
-        return list(found.values())
+        """The jobs that make these files, each after all the jobs that it needs."""
+        ordered: dict[str, Spec] = {}
+
+        def visit(product: str) -> None:
+            if product not in ordered:
+                job = self.spec(f"{Path(product).parent.as_posix()}/spec.json")
+                for need in job.context.needs:
+                    visit(need)
+                ordered[product] = job
+
+        for product in products:
+            visit(product)
+        return list(ordered.values())

@@ -116,13 +116,14 @@ class Planner:
                 f"data.{name}.permit_training: true."
             )
 
-    def gathered_for(self, stage: str, name: str) -> list[str]:
+    def companions(self, stage: str, name: str) -> list[PublishSpec]:
         """The experiments' own files that come with a table, so that its figures can be traced."""
-        needs = VIEWS[name].needs if stage == "view" else EXPERIMENT_NEEDS[stage]
         if stage.startswith("gather"):
             return []
         layouts = self.publish(stage, name).experiments
-        return [f"{x.folder}/{n}.csv" for x in layouts for n in needs if n in ("metrics", "probes")]
+        needs = VIEWS[name].needs if stage == "view" else EXPERIMENT_NEEDS[stage]
+        kinds = [need for need in needs if need in ("metrics", "probes")]
+        return [self.publish(f"gather_{kind}", layout.name) for layout in layouts for kind in kinds]
 
     def targets(self) -> list[str]:
         """The table of each of the user's experiments, and all outputs of the studies."""

@@ -45,7 +45,8 @@ class Rules:
         def inputs(wildcards: Wildcards) -> list[str]:
             with one_message():
                 spec = self.planner.publish(stage, wildcards.name)
-                gathered = self.planner.gathered_for(stage, wildcards.name)
+                companions = self.planner.companions(stage, wildcards.name)
+            gathered = [f"experiments/{other.name}/{other.product_name}" for other in companions]
             return self._under_results([spec.file, *spec.context.needs, *gathered])
 
         return inputs

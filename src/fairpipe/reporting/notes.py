@@ -129,8 +129,8 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
         )
         notes.append(
             f"Scores have collapsed for {which}: the logit deviation is under {COLLAPSED_BELOW}, "
-            f"or under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD are no "
-            "evidence of fairness: read eo_gap."
+            f"or under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD "
+            "are no evidence of fairness: read eo_gap."
         )
     return notes
 

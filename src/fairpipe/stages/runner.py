@@ -36,7 +36,7 @@ def run_job(spec: Spec, results: Path) -> None:
             "versions": {"python": platform.python_version()}
             | {name: metadata.version(name) for name in RECORDED_PACKAGES},
         }
-        write_json(results / spec.folder / "run.json", record | facts)
+        write_json(results / spec.record, record | facts)
         (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
 
 
