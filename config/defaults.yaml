@@ -5,7 +5,7 @@ cpu:
     encoder: cnn
     hidden: [16, 32, 64]
     width: 64
-    epochs: 30
+    epochs: 20
     batch_size: 32
     shift: 3
   translator:

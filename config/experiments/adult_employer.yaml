@@ -20,6 +20,7 @@ adult_employer:
      capital-loss, hours-per-week, native-country]
   methods: {erm: {}, fatdm: {}, sisa: {}}
   demo:
-    training: {epochs: 3}
+    training: {epochs: 2}
   paper:
+    training: {epochs: 4}
     seeds: [0, 1, 2]

@@ -93,7 +93,8 @@ yaleb:
     none to validate on.
   dataset: yaleb
   stand_in_rows: 1300
-  images: {size: [24, 21], flatten: log_standardized}
+  # The protocol keeps every eighth pixel. Smoothing would blur the detail that light leaves alone.
+  images: {size: [24, 21], resample: nearest, flatten: log_standardized}
   target: person
   sensitive: [light]
   split: split

@@ -95,7 +95,8 @@ def render(image: Image.Image, settings: Images, angles: Sequence[float]) -> NDA
     image = _eight_bit(image).convert("L" if settings.colour == "grey" else "RGB")
     # Turning at twice the size keeps the blur of interpolation from marking the turned domains.
     margin = 2 if angles else 1
-    image = ImageOps.fit(image, (margin * width, margin * height), Image.Resampling.BILINEAR)
+    resampling = Image.Resampling[settings.resample.upper()]
+    image = ImageOps.fit(image, (margin * width, margin * height), resampling)
     turned = [image.rotate(angle, Image.Resampling.BILINEAR).reduce(margin) for angle in angles]
     views = turned or [image]
     return np.stack([np.atleast_3d(np.asarray(view)).transpose(2, 0, 1) for view in views])

@@ -16,6 +16,8 @@ class Vae(Method[Training]):
         self.encoder = build_encoder(settings, problem.shape, 2 * settings.width)
         self.decoder = build_decoder(settings.width, problem.shape)
         self.classifier = nn.Linear(settings.width, problem.outputs)
+        for weight in self.classifier.parameters():
+            nn.init.zeros_(weight)  # a short run could not undo a random start
 
     def loss(self, batch: Batch) -> Tensor:
         code = Gaussian.from_output(self.encoder(batch.x))

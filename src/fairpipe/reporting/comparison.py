@@ -74,7 +74,7 @@ def _differences(results: Results) -> Table:
         for metric, values in zip(bootstrap.RESAMPLED, differences, strict=True):
             _, digits, scale = COLUMNS[metric]
             value, low, high = (Number(v * scale, digits) for v in bootstrap.interval(values))
-            rows[-1].append(f"{value} ({low} to {high})")
+            rows[-1].append("-" if np.isnan(value.value) else f"{value} ({low} to {high})")
     return Table(
         "Paired differences",
         ["Methods", *headings(bootstrap.RESAMPLED)],
@@ -114,24 +114,27 @@ def _outcome(rows: pd.DataFrame, attributes: list[str], classes: int) -> bootstr
 
 
 def _leakage(results: Results) -> Table:
-    leaks = strongest(protected(results.probes), "auroc")
+    probes = results.probes[results.probes["subset"] != "none"]
+    of_target = probes[probes["predicts"] == "target"]
+    leaks = strongest(pd.concat([of_target, protected(probes)]), "auroc")
     summary = over_seeds(leaks, ["predicts", "method", "variant", "embedding"], list(PROBED))
     reference = over_seeds(label_reference(results).assign(seed=0), ["predicts"], list(PROBED))
     rows: list[list[Cell]] = []
-    for name in results.prepared.attribute_names:
+    for name in ["target", *results.prepared.attribute_names]:
         rows += [
             [name, _named(method, variant), embedding, *numbers(row, PROBED)]
             for (method, variant, embedding), row in summary.loc[name].iterrows()
         ]
-        rows.append([name, "True label alone", "", *numbers(reference.loc[name], PROBED)])
+        if name != "target":
+            rows.append([name, "True label alone", "", *numbers(reference.loc[name], PROBED)])
     kinds = ", ".join(results.layout.settings.probes.kinds)
     return Table(
         "What probes recover",
-        ["Attribute", "Method", "Embedding", *headings(PROBED)],
+        ["Predicts", "Method", "Embedding", *headings(PROBED)],
         rows,
         [
-            f"The probe with the highest AUROC among {kinds}. Each figure is a mean over the "
-            "subsets that hold the attribute."
+            f"The probe with the highest AUROC among {kinds}. An attribute's figure is a mean "
+            "over the subsets that hold it."
         ],
     )
 

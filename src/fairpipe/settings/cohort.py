@@ -34,6 +34,7 @@ class Images(Settings):
     root: Path | None = None
     size: tuple[Side, Side]
     colour: Literal["grey", "rgb"]
+    resample: Literal["bilinear", "nearest"] = "bilinear"
     flatten: Literal["scaled", "log_standardized"] | None = None
     skip_unreadable: bool = False
 

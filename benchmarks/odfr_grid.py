@@ -1,0 +1,52 @@
+"""Time one 8 x 8 sensitivity grid on Adult: as one batched model, and one model at a time.
+
+    python benchmarks/odfr_grid.py /path/to/adult
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from fairpipe.plan.planner import Planner
+from fairpipe.project import PROJECT
+from fairpipe.specs import TrainSpec
+from fairpipe.stages.runner import run_job
+from fairpipe.storage import read_json
+from fairpipe.training.models import load_models
+
+
+def train(spec: TrainSpec, results: Path) -> float:
+    """Seconds in the training loop, so neither side is charged for starting a job."""
+    run_job(spec, results)
+    return read_json(results / spec.folder / "model.json")["seconds"]
+
+
+def main(adult: Path, results: Path) -> None:
+    config = {"scale": "paper", "seeds": [0], "data": {"adult": {"root": adult}}}
+    planner = Planner(config, PROJECT / "config", results)
+    (run,) = planner.layout("adult_lambdas").results[0].runs
+    *preparation, grid = planner.jobs.behind([f"{run}/{TrainSpec.product_name}"])
+    for job in preparation:
+        run_job(job, results)
+
+    batched = train(grid, results)
+    one_by_one, differences = 0.0, []
+    for point, stacked in zip(grid.points, load_models(results / grid.folder), strict=True):
+        alone = TrainSpec(**{**grid.model_dump(), "points": [point]})
+        one_by_one += train(alone, results)
+        (model,) = load_models(results / alone.folder)
+        pairs = zip(model.parameters(), stacked.parameters(), strict=True)
+        differences.append(max((a - b).abs().max().item() for a, b in pairs))
+
+    print(f"{len(grid.points)} models on {torch.get_num_threads()} thread(s)")
+    print(f"one at a time: {one_by_one:.1f} s; batched: {batched:.1f} s")
+    print(f"speed-up: {one_by_one / batched:.1f}")
+    differences.sort()
+    print(f"largest weight difference: median {differences[32]:.1e}, worst {differences[-1]:.1e}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), Path(folder))

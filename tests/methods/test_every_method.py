@@ -1,0 +1,43 @@
+"""Every method learns a planted signal on every kind of data, through the real stages."""
+
+import pandas as pd
+import pytest
+from tiny import own_experiment, planted_table, run_in_process
+
+from fairpipe.settings.methods import METHODS
+
+
+@pytest.mark.parametrize("attributes", [1, 2])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("images", [False, True])
+def test_every_method_learns(tmp_path, images, classes, attributes):
+    table = planted_table(rows=750, classes=classes)
+    methods = {method: {} for method in METHODS}
+    # These two learn their code without the label, so their classifiers start late.
+    methods["vae"] = methods["ffvae"] = {"epochs": 12}
+    experiment = own_experiment(tmp_path, table, images=images, methods=methods)
+    experiment["sensitive"] = experiment["sensitive"][:attributes]
+    experiment["training"] |= {"epochs": 4, "batch_size": 32}
+    run_in_process({"experiments": {"own": experiment}}, tmp_path, "gather_metrics", "own")
+
+    metrics = pd.read_csv(tmp_path / "experiments/own/metrics.csv")
+    worst = metrics.groupby("method")["auroc"].min()
+    assert set(worst.index) == set(METHODS)
+    assert (worst > 0.75).all(), worst
+    subsets = metrics[metrics["subset"] != "none"].groupby("method")["eo_gap"].count()
+    assert (subsets == 2**attributes - 1).all()
+
+
+def test_the_fairness_penalty_narrows_a_planted_gap(tmp_path):
+    table = planted_table(rows=6000)
+    # Men are mostly positive, so leaning on the proxy for sex pays, and is unfair.
+    table = table[(table["outcome"] == (table["sex"] == "M")) | (table["age"] % 4 == 0)]
+    methods = {"erm": {}, "erm_f": {}, "fatdm": {}, "sisa": {}}
+    experiment = own_experiment(tmp_path, table, methods=methods, sensitive=["sex"])
+    experiment["training"] |= {"epochs": 6, "learning_rate": 3e-3}
+    run_in_process({"experiments": {"own": experiment}}, tmp_path, "gather_metrics", "own")
+
+    metrics = pd.read_csv(tmp_path / "experiments/own/metrics.csv")
+    gaps = metrics[metrics["subset"] == "sex"].set_index("method")
+    assert gaps.loc["erm", "eo_gap"] > 3 * gaps.loc["erm", "eo_gap_floor"]
+    assert (gaps["eo_gap"].drop("erm") < 0.7 * gaps.loc["erm", "eo_gap"]).all(), gaps["eo_gap"]
