@@ -28,11 +28,11 @@ SMALL_STARGAN = {
 QUICK_PROBES = {"kinds": ["linear"], "max_rows": 200}
 
 
-def planted_table(rows=600, classes=2, seed=0):
+def planted_table(rows=600, classes=2, seed=0, signal=2.0):
     """`signal_k` marks class k, `proxy` tells the sex, and `drift` tells the site."""
     rng = np.random.default_rng(seed)
     label, sex, site = (rng.integers(n, size=rows) for n in (classes, 2, len(SITES)))
-    signals = {f"signal_{k}": 2.0 * (label == k) + rng.normal(size=rows) for k in range(classes)}
+    signals = {f"signal_{k}": signal * (label == k) + rng.normal(size=rows) for k in range(classes)}
     return pd.DataFrame(
         {
             "patient": rng.permutation(rows) // 2,
@@ -57,7 +57,7 @@ def draw_images(table, folder):
     return table.assign(file=[f"{row}.png" for row in range(len(table))])
 
 
-def own_experiment(folder, table, *, images=False, **changes):
+def own_experiment(folder, table, /, *, images=False, **changes):
     """Save a planted table in `folder`, and give the settings of an experiment on it."""
     folder.mkdir(parents=True, exist_ok=True)
     settings = {

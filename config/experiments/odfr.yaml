@@ -38,6 +38,7 @@ adult:
     probes: {max_rows: 3000}
   paper: &paper
     seeds: [0, 1, 2, 3, 4]
+    embedded_train_rows: 50000
     probes: {max_rows: 50000}
 
 adult_lambdas:

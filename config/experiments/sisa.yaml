@@ -93,35 +93,33 @@ celeba:
 
 celeba_epsilon:
   title: CelebA, over epsilon
-  extends: celeba
+  <<: &sweep {extends: celeba, store_embeddings: false}
   methods:
     <<: &only_sisa {erm: null, erm_f: null, dirt: null, fatdm: null, ffvae: null}
     sisa: {epsilon: [0.01, 0.1, 1, 10]}
 
 celeba_gamma:
   title: CelebA, over gamma
-  extends: celeba
+  <<: *sweep
   methods: {<<: *only_sisa, sisa: {gamma: [0.01, 0.1, 1, 10]}}
 
 celeba_masks:
   title: CelebA, over the number of masks
-  extends: celeba
+  <<: *sweep
   methods: {<<: *only_sisa, sisa: {mask_share: [1, 0.5, 0.33]}}
 
 celeba_alpha:
   title: CelebA, over alpha
-  extends: celeba
+  <<: *sweep
   methods: {<<: *only_sisa, sisa: {alpha: [0.01, 0.1, 1, 10]}}
 
 celeba_omega:
   title: CelebA, over omega
-  extends: celeba
+  <<: *sweep
   methods: {<<: *only_sisa, sisa: {omega: [0.1, 1, 5]}}
   select: {rule: smallest_gap_within, accuracy_loss: 0.01}
 
 celeba_encoders:
   title: CelebA, one encoder against two
-  extends: celeba
-  methods: {<<: *only_sisa, sisa_one_encoder: {mask_share: 1}}
-  paper:
-    methods: {sisa_one_encoder: {epochs: 15, batch_size: 32}}
+  <<: *sweep
+  methods: {<<: *only_sisa, sisa_one_encoder: {}}

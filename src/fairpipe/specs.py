@@ -150,6 +150,7 @@ class TrainSpec(Spec):
     """The method's settings. Several points are trained together, as one batched model."""
     subset: Subset | None
     seed: int
+    batches_by_domain: bool
     translators: dict[Conditioning, str]
     backbone: str | None
 
@@ -159,7 +160,10 @@ class EmbedSpec(Spec):
     product_name = "index.json"
     split: str
     runs: list[str]
-    train_rows: int
+    subsets: str
+    """How the method is declared to serve them."""
+    train_rows: int | None
+    """None keeps the logits alone."""
 
 
 class ProbeSpec(Spec):
@@ -223,6 +227,11 @@ class PublishSpec(Spec):
     def folder(self) -> str:
         # A folder each: Snakemake lists a folder once, and would miss a spec added to it later.
         return f"specs/{self.stage}/{self.name}"
+
+    @property
+    def stamp(self) -> str:
+        """Holds the key of the spec that the outputs came from. Absent while they are written."""
+        return f"{self.folder}/built.json"
 
 
 class GatherMetricsSpec(PublishSpec):

@@ -89,3 +89,13 @@ def test_a_wide_image_is_cropped_to_its_centre_with_channels_first():
 
 def test_what_is_transparent_becomes_black():
     assert not render(Image.new("RGBA", (8, 8), (255, 255, 255, 0)), GREY, []).any()
+
+
+@pytest.mark.parametrize(("white", "dtype"), [(4095, np.uint16), (1, np.float32)])
+def test_deep_images_that_would_turn_black_need_their_white_stated(white, dtype):
+    ramp = np.linspace(0, 1, 64).reshape(8, 8)
+    image = Image.fromarray((ramp * white).astype(dtype))
+    with pytest.raises(FairpipeError, match=r"images\.max_value"):
+        render(image, Images(size=8, colour="grey"), [])
+    (view,) = render(image, Images(size=8, colour="grey", max_value=white), [])
+    np.testing.assert_allclose(view[0], 255 * ramp, atol=1)

@@ -7,6 +7,7 @@ from scipy.special import logit, softmax
 from scipy.stats import wasserstein_distance
 from sklearn import metrics as sk
 
+from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.metrics import METRICS, compute_metrics
 
 GAPS = ("mean_gap", "emd", "eo_gap", "eo_gap_max", "eo_gap_floor", "dp_gap", "dp_mean_gap")
@@ -161,3 +162,11 @@ def test_gaps_with_nothing_to_compare_are_blank():
 def test_what_needs_two_classes_is_blank_with_one(label):
     data = sample() | {"labels": np.full(400, label)}
     assert blanks(data) == {"auroc", "aupr", "balanced_accuracy", "f1", "worst_auroc"}
+
+
+def test_classes_not_numbered_from_zero_are_refused_and_not_misread():
+    labels = np.array([1, 2, 1, 2])
+    with pytest.raises(FairpipeError, match="from 0 to 1"):
+        compute_metrics(
+            labels=labels, scores=labels / 2, decisions=labels, attributes=np.zeros((4, 1), int)
+        )

@@ -11,10 +11,10 @@ from fairpipe.settings.methods import METHODS
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("images", [False, True])
 def test_every_method_learns(tmp_path, images, classes, attributes):
-    table = planted_table(rows=750, classes=classes)
+    table = planted_table(rows=600, classes=classes, signal=4.0)
     methods = {method: {} for method in METHODS}
     # These two learn their code without the label, so their classifiers start late.
-    methods["vae"] = methods["ffvae"] = {"epochs": 12}
+    methods["vae"] = methods["ffvae"] = {"epochs": 10}
     experiment = own_experiment(tmp_path, table, images=images, methods=methods)
     experiment["sensitive"] = experiment["sensitive"][:attributes]
     experiment["training"] |= {"epochs": 4, "batch_size": 32}

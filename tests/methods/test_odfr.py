@@ -95,11 +95,11 @@ def build(tmp_path, table, odfr, stage="gather_metrics", **changes):
 
 
 def test_twenty_classes_are_learned(tmp_path):
-    table = planted_table(rows=3000, classes=20)
+    table = planted_table(rows=3000, classes=20, signal=4.0)
     build(tmp_path, table, {"epochs": 8, "hidden": [64], "width": 32})
     metrics = pd.read_csv(tmp_path / "results/experiments/own/metrics.csv")
     best_possible = table.filter(like="signal").to_numpy().argmax(1) == table["outcome"]
-    assert metrics["accuracy"].min() > 0.75 * best_possible.mean() > 0.3
+    assert metrics["accuracy"].min() > 0.85 * best_possible.mean() > 0.8
 
 
 def test_a_probe_finds_the_attribute_before_training_and_less_after(tmp_path):

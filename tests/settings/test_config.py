@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from fairpipe.errors import FairpipeError
+from fairpipe.project import PROJECT
 from fairpipe.settings.config import load_config
 
 BUILT_IN = """
@@ -109,7 +110,7 @@ def test_a_users_experiment_needs_only_a_table_a_target_and_attributes(load):
         ({"name": "censsu"}, "experiments.censsu .* Did you mean 'census'"),
         ({"changes": "heldout: [a]"}, "census: unknown key 'heldout'. Did you mean 'held_out'"),
         ({"changes": "methods: {sisa: {omgea: 1}}"}, "sisa: unknown key 'omgea'.*mean 'omega'"),
-        ({"changes": "methods: {ssia: {}}"}, "methods.ssia: unknown method. Did you mean 'sisa'"),
+        ({"changes": "methods: {ssia: {}}"}, "methods: unknown method 'ssia'. Did you mean 'sisa'"),
         ({"changes": "training: {epoch: 1}"}, "training: unknown key 'epoch'.*mean 'epochs'"),
         ({"changes": "sensitive: [{column: a, bin: [1]}]"}, "sensitive.0: .*'bin'.*mean 'bins'"),
         ({"changes": "domain: {rotation: [0]}"}, "domain: .*'rotation'.*mean 'rotations'"),
@@ -128,3 +129,39 @@ def test_a_mistake_is_one_line_that_names_the_key_and_the_remedy(load, written, 
     with pytest.raises(FairpipeError, match=message) as caught:
         load(**written)
     assert "\n" not in str(caught.value)
+
+
+def resolved(experiments, scale="demo"):
+    return load_config({"scale": scale, "experiments": experiments}, PROJECT / "config").experiments
+
+
+def test_the_one_encoder_ablation_follows_changes_to_sisa():
+    changes = {"training": {"epochs": 2}, "methods": {"sisa": {"omega": 5}}}
+    variants = resolved({"celeba": changes}, "paper")["celeba_encoders"].variants()
+    one, two = (variants[name].settings["default"] for name in ("sisa_one_encoder", "sisa"))
+    assert (one.epochs, one.omega, one.batch_size) == (2, 5, 32)
+    assert one.model_dump() == two.model_dump(exclude={"attribute_width"})
+
+
+def test_a_users_table_takes_over_a_built_in_name_and_can_be_extended():
+    own = {"table": "t.csv", "target": "y", "sensitive": ["s"]}
+    experiments = resolved({"adult": own, "wider": {"extends": "adult", "training": {"width": 9}}})
+    assert experiments["adult"].dataset is None
+    assert experiments["adult_lambdas"].dataset == "adult"
+    assert experiments["wider"].cohort == experiments["adult"].cohort
+    assert experiments["wider"].variants()["erm"].settings["default"].width == 9
+
+
+@pytest.mark.parametrize(
+    ("experiments", "message"),
+    [
+        ({"edema": {"methods": {"drit": None}}}, "Did you mean 'dirt'"),
+        ({"edema": {"images": {"size": 50}}}, "multiple of 4"),
+        ({"edema": {"probes": {"embeddings": ["mu"]}}}, "none of erm's"),
+        ({"adult_lambdas": {"methods": {"odfr": {"select": "smallest_gap"}}}}, "validation rows"),
+        ({"a": {"extends": "b"}, "b": {"extends": "a"}}, "extends itself"),
+    ],
+)
+def test_settings_that_would_fail_late_or_silently_are_refused(experiments, message):
+    with pytest.raises(FairpipeError, match=message):
+        resolved(experiments)

@@ -76,7 +76,8 @@ def test_metrics_can_be_recomputed_from_predictions(folder):
 
 def test_rows_lead_back_to_the_table_and_no_patient_lies_on_two_sides(folder):
     table = pd.read_csv(folder.parents[1] / "table.csv")
-    splits = pd.read_parquet(folder / "splits.parquet").join(table, on="row", rsuffix="_source")
+    splits = pd.read_parquet(folder / "splits.parquet")
+    splits = splits.merge(table, left_on="row", right_index=True, suffixes=("", "_source"))
     assert (splits["label"] == splits["outcome"]).all()
     assert ((splits["age"] == ">=50") == (splits["age_source"] >= 50)).all()
     assert splits.groupby("patient")["site"].nunique().max() > 1

@@ -92,7 +92,9 @@ def decode_all(
 def render(image: Image.Image, settings: Images, angles: Sequence[float]) -> NDArray[np.uint8]:
     """The image's centre at each angle, or just upright: views x channels x height x width."""
     height, width = settings.size
-    image = _eight_bit(image).convert("L" if settings.colour == "grey" else "RGB")
+    image = _eight_bit(image, settings.max_value).convert(
+        "L" if settings.colour == "grey" else "RGB"
+    )
     # Turning at twice the size keeps the blur of interpolation from marking the turned domains.
     margin = 2 if angles else 1
     resampling = Image.Resampling[settings.resample.upper()]
@@ -108,9 +110,16 @@ def disc(size: tuple[int, int]) -> NDArray[np.bool_]:
     return np.hypot(y[:, None], x) <= min(size) / 2
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255
-        return Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+def _eight_bit(image: Image.Image, white: float | None) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
+        values = np.asarray(image)
+        if white is None and (image.mode == "F" or 0 < values.max() < 2**12):
+            raise FairpipeError(
+                f"An image's brightest value is {values.max():g}, so it would turn black. Set "
+                "images.max_value to the value of white: 4095 for 12 bits, 65535 for 16."
+            )
+        scaled = values / (white or 65535) * 255
+        return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return image

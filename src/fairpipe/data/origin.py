@@ -47,4 +47,8 @@ def digests(
         else:
             files = [path] if name == TABLE else [path / n for n in dict.fromkeys(image_names)]
         found[name] = short_digest([digest(file) if file.is_file() else None for file in files])
+        if cohort.dataset and cohort.images and cohort.images.skip_unreadable:
+            # Which rows are skipped depends on which images are there, and whole.
+            sizes = {f.name: f.stat().st_size for f in path.rglob("*") if f.is_file()}
+            found[name] = short_digest([found[name], sizes])
     return found

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.metrics import average_precision_score, f1_score
 
+from fairpipe.errors import FairpipeError
 from fairpipe.evaluation import gaps
 from fairpipe.evaluation.gaps import mean_gaps, mean_or_nan
 from fairpipe.evaluation.scores import Floats, Integers, auroc, decided_score
@@ -28,6 +29,7 @@ def compute_metrics(
     more than two classes, rows x classes of log-odds. `attributes` is rows x the attributes whose
     combinations form the groups, as codes from 0, with -1 for a missing value.
     """
+    _check_arrays(labels, scores, decisions, attributes)
     if not len(labels):
         return dict.fromkeys(METRICS, np.nan)
     groups = gaps.group_ids(attributes)
@@ -38,6 +40,20 @@ def compute_metrics(
         "worst_auroc": _worst_auroc(labels, scores, groups, min_cell_rows),
     }
     return {name: float(found[name]) for name in METRICS}
+
+
+def _check_arrays(
+    labels: Integers, scores: Floats, decisions: Integers, attributes: Integers
+) -> None:
+    if attributes.ndim != 2 or not len(labels) == len(scores) == len(decisions) == len(attributes):
+        raise FairpipeError("Every array needs one entry per row, and attributes two dimensions.")
+    classes = 2 if scores.ndim == 1 else scores.shape[1]
+    if not np.isin([labels, decisions], range(classes)).all():
+        raise FairpipeError(
+            f"labels and decisions must number the classes from 0 to {classes - 1}."
+        )
+    if not np.isfinite(scores).all():
+        raise FairpipeError("Some scores are not finite.")
 
 
 def balanced_accuracy(labels: Integers, decisions: Integers) -> float:

@@ -15,9 +15,10 @@ from fairpipe.methods.losses import (
     invariance,
     selective_invariance,
 )
+from fairpipe.methods.sisa_sizes import mask_count
 from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head, with_mask
 from fairpipe.settings.experiment import Subset
-from fairpipe.settings.methods import SelectiveSettings, SisaSettings, mask_count
+from fairpipe.settings.methods import SelectiveSettings, SisaSettings
 
 
 class Sisa(Method[SisaSettings]):

@@ -20,6 +20,7 @@ def to_stored(inputs: Tensor) -> NDArray[Any]:
     return inputs.cpu().numpy()
 
 
-def rows_per_pass(shape: tuple[int, ...]) -> int:
+def rows_per_pass(shape: tuple[int, ...], device: torch.device) -> int:
     """How many inputs to give a network at once when not training, at about constant memory."""
-    return int(np.clip(2**19 // np.prod(shape), 8, 4096))
+    values = 2**22 if device.type == "cuda" else 2**19
+    return int(np.clip(values // np.prod(shape), 8, 4096))

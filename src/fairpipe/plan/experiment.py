@@ -142,6 +142,7 @@ class ExperimentPlan:
                 ],
                 subset=subset,
                 seed=seed,
+                batches_by_domain=entry.batches_by_domain,
                 translators={role: job.folder for role, job in translators.items()},
                 backbone=backbone and backbone.product,
             )
@@ -164,7 +165,8 @@ class ExperimentPlan:
             self._context(f"embed {task}", split, runs, **sizes.embed(points[0], outputs)),
             split=split.folder,
             runs=[run.folder for run in runs],
-            train_rows=experiment.embedded_train_rows,
+            subsets=METHODS[method].subsets,
+            train_rows=experiment.embedded_train_rows if experiment.store_embeddings else None,
         )
 
         def judge(kind: type[Spec], **settings: object) -> str:

@@ -55,7 +55,8 @@ class Planner:
                 raise FairpipeError(
                     f"There is no experiment {name!r}. {suggestion(name, experiments)}"
                 )
-            experiment, built_in = experiments[name], self._untouched.experiments.get(name)
+            experiment = experiments[name]
+            built_in = None if experiment.table else self._untouched.experiments.get(name)
             data = plan_data(name, experiment, general, self.jobs, self._surveyor)
             plan = ExperimentPlan(name, experiment, general, data, self.jobs, self._surveyor)
             splits, results = plan.splits_and_results()
@@ -64,7 +65,7 @@ class Planner:
                 settings=experiment,
                 scale=general.scale if built_in else None,
                 stand_in=data.stand_in,
-                as_published=general.scale == "paper" and experiment.trains_like(built_in),
+                as_published=general.scale == "paper" and experiment.follows(built_in),
                 prepared=data.prepare.folder,
                 splits=[split.folder for split in splits],
                 translators=list(plan.translators),
@@ -77,7 +78,7 @@ class Planner:
         if (key := f"{stage}/{name}") not in self.requested:
             names: tuple[str, ...]
             if stage != "view":
-                names, needs, imports, extra = (name,), EXPERIMENT_NEEDS[stage], [], {}
+                names, needs, imports, extra = (name,), self._needs(stage, name), [], {}
             elif name in VIEWS:
                 view = VIEWS[name]
                 names, needs, imports = view.experiments, view.needs, [view.module]
@@ -104,6 +105,13 @@ class Planner:
             self.requested[key] = cast(PublishSpec, spec)
         return self.requested[key]
 
+    def _needs(self, stage: str, name: str) -> tuple[str, ...]:
+        if stage == "view":
+            return VIEWS[name].needs
+        if stage == "compare" and not self.layout(name).settings.store_embeddings:
+            return ("metrics",)
+        return EXPERIMENT_NEEDS[stage]
+
     def _check_licence(self, layout: Layout) -> None:
         name = layout.settings.dataset
         if name is None or not DATASETS[name].evaluation_only:
@@ -121,7 +129,7 @@ class Planner:
         if stage.startswith("gather"):
             return []
         layouts = self.publish(stage, name).experiments
-        needs = VIEWS[name].needs if stage == "view" else EXPERIMENT_NEEDS[stage]
+        needs = self._needs(stage, name)
         kinds = [need for need in needs if need in ("metrics", "probes")]
         return [self.publish(f"gather_{kind}", layout.name) for layout in layouts for kind in kinds]
 
@@ -130,7 +138,11 @@ class Planner:
         views = [
             f"tables/{name}.md" if "table" in name else f"figures/{name}.png" for name in VIEWS
         ]
-        own = [name for name in self.config.experiments if name not in self._untouched.experiments]
+        own = [
+            name
+            for name, experiment in self.config.experiments.items()
+            if experiment.table or name not in self._untouched.experiments
+        ]
         return [*(f"experiments/{name}/table.md" for name in own), *views]
 
     def jobs_requested(self) -> list[Spec]:
@@ -153,6 +165,8 @@ def _files(layout: Layout, need: str) -> list[str]:
     def products(kind: type[Spec], folders: Iterable[str]) -> list[str]:
         return [f"{folder}/{kind.product_name}" for folder in folders]
 
+    if need in ("probes", "embeddings") and not layout.settings.store_embeddings:
+        raise FairpipeError(f"experiments.{layout.name}: this needs store_embeddings: true.")
     return {
         "splits": products(specs.SplitSpec, layout.splits),
         "models": products(

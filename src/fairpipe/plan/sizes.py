@@ -76,7 +76,7 @@ class Sizes:
     def embed(self, settings: Training, outputs: int) -> dict[str, Any]:
         unseen = self.rows * (0.1 + (1 / self.domains if self.domains > 1 else 0.25))
         rows = min(self.rows, self.experiment.embedded_train_rows + unseen)
-        file_mb = rows * (settings.width + 6) * 4 / 1e6
+        file_mb = rows * (settings.width * self.experiment.store_embeddings + 6) * 4 / 1e6
         seconds = outputs * (5 + rows * self.megapixels * SECONDS_PER_MEGAPIXEL)
         return {
             "threads": 4 if _is_large(settings) else 1,

@@ -18,6 +18,8 @@ from fairpipe.settings.views import IN_DECISIONS
 
 SHOWN = ("auroc", "accuracy", "balanced_accuracy", "mean_gap", "emd", "dp_gap", *IN_DECISIONS)
 PROBED = ("accuracy", "balanced_accuracy", "auroc", "majority")
+PIECES = 8
+"""Resamples are measured a few at a time, to bound memory."""
 QUALITY = {
     "taken_for_target": "Taken for the target domain",
     "untranslated": "The same, untranslated",
@@ -28,7 +30,8 @@ QUALITY = {
 
 
 def comparison(results: Results) -> str:
-    details = [_differences(results), _leakage(results), _translators(results)]
+    probed = [_leakage(results)] if results.layout.settings.store_embeddings else []
+    details = [_differences(results), *probed, _translators(results)]
     sections = [table.markdown(level=2) for table in details if table.rows]
     return "\n".join([_methods(results).markdown(), *sections])
 
@@ -82,7 +85,9 @@ def _differences(results: Results) -> Table:
         [
             f"In brackets, a 95% interval from {bootstrap.RESAMPLES} resamples of the test groups, "
             "the same for both methods. It is for the mean over these seeds, and leaves out the "
-            "variation from training again."
+            "variation from training again.",
+            "Both gaps include sampling noise, which pulls their difference and its interval "
+            "towards 0. Where the floor is near the gaps, the true one may lie well outside it.",
         ],
     )
 
@@ -97,9 +102,10 @@ def _resample(results: Results) -> dict[str, Floats]:
     found = defaultdict(list)
     for predictions in map(results.selected, results.predictions()):
         for subset, rows in predictions[predictions["subset"] != "none"].groupby("subset"):
-            drawn = weights[group_of_row[rows["row"]]].astype(np.float64)
+            drawn = np.array_split(weights[group_of_row[rows["row"]]], PIECES, axis=1)
             outcome = _outcome(rows, subset.split("+"), len(results.prepared.classes))
-            found[rows["method"].iloc[0]].append(bootstrap.resampled_metrics(outcome, drawn, least))
+            pieces = [bootstrap.resampled_metrics(outcome, piece, least) for piece in drawn]
+            found[rows["method"].iloc[0]].append(np.hstack(pieces))
     return {method: bootstrap.mean_of_known(values) for method, values in found.items()}
 
 

@@ -32,6 +32,9 @@ def data_note(results: Results) -> str:
         sentences.append(f"The positive class of {settings.target.label} is {classes[1]}.")
     if dropped := prepared.facts["dropped"]:
         sentences.append(f"Rows dropped: {_counted(dropped)}.")
+        if settings.table and dropped.keys() & {"no label", "no domain", "no group"}:
+            markers = ", ".join(settings.reading.missing)
+            sentences.append(f"These count as blank (reading.missing): {markers}.")
     missing = prepared.rows[prepared.attribute_names].isna().sum()
     if missing.any():
         sentences.append(

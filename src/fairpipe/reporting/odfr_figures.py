@@ -57,7 +57,7 @@ def sensitivity(title: str, *grids: Results) -> Figure:
         for axes, task in zip(column, TASKS, strict=True):
             means = accuracies(results).loc[OWN, task, "odfr"]["accuracy", "mean"]
             grid = points.assign(mean=means).pivot_table("mean", swept[0], swept[1])
-            image = axes.imshow(grid.to_numpy(float), origin="lower", cmap="viridis")
+            image = axes.imshow(grid.to_numpy(float), origin="lower", cmap="viridis", aspect="auto")
             axes.set_xticks(range(grid.shape[1]), [f"{v:.3g}" for v in grid.columns], rotation=45)
             axes.set_yticks(range(grid.shape[0]), [f"{v:.3g}" for v in grid.index])
             axes.set(ylabel=SYMBOLS[swept[0]], xlabel=SYMBOLS[swept[1]])
@@ -104,7 +104,7 @@ def _bar_grid(
         f"the majority rate. {notes.scale_note(experiments[0])}"
         + (f" Stand-ins: {drawn}." if drawn else "")
     )
-    figure = new_figure(title, 2.3 * len(experiments) + 1, 6.2, caption)
+    figure = new_figure(title, 2 * len(experiments) + 2.5, 6, caption)
     panels = figure.subplots(len(TASKS), len(experiments), sharex="col", sharey=True, squeeze=False)
     for column, results in zip(panels.T, experiments, strict=True):
         column[0].set_title(results.layout.settings.title)
@@ -114,7 +114,7 @@ def _bar_grid(
     for axes in panels.flat:
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend))
+    figure.legend(legend.values(), legend, loc="outside right center")
     for axes, task in zip(panels[:, 0], TASKS, strict=True):
         axes.set(ylabel=f"{task.capitalize()} accuracy", ylim=(0, 1.02))
     return figure

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from fairpipe.errors import FairpipeError
 from fairpipe.reporting import notes
 from fairpipe.reporting.leakage import strongest
 from fairpipe.reporting.results import Results, over_seeds
@@ -29,7 +30,9 @@ def accuracies(results: Results) -> pd.DataFrame:
     """`over_seeds` of the probes on the mean code, by probe, task, method and variant."""
     probes = results.probes[results.probes["embedding"] != "z"]
     probes = probes.assign(task=probes["predicts"].where(lambda p: p == "target", "sensitive"))
-    kinds = set(probes["probe"])
-    own = probes[probes["probe"] == ("paper" if "paper" in kinds else probes["probe"].iloc[0])]
+    if (own := probes[probes["probe"] == "paper"]).empty:
+        raise FairpipeError(
+            f"This output needs `paper` among probes.kinds of {results.layout.name}."
+        )
     both = pd.concat([own.assign(by=OWN), strongest(probes, "accuracy").assign(by=STRONGEST)])
     return over_seeds(both, ["by", "task", "method", "variant"], FIGURES).sort_index()

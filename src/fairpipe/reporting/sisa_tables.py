@@ -6,13 +6,14 @@ from typing import cast
 import pandas as pd
 
 from fairpipe.errors import FairpipeError
+from fairpipe.methods.sisa_sizes import mask_count
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import PAPER_METRICS, headings, numbers
 from fairpipe.reporting.leakage import label_reference, protected, strongest
 from fairpipe.reporting.results import Results, over_seeds
 from fairpipe.reporting.table import Cell, Number, Table
 from fairpipe.settings.experiment import nonempty_subsets, subset_name
-from fairpipe.settings.methods import METHODS, SisaSettings, mask_count
+from fairpipe.settings.methods import METHODS, SisaSettings
 from fairpipe.settings.variables import Variable
 
 COMPARED = ("fatdm", "sisa")

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from fairpipe.errors import suggestion
 from fairpipe.settings.base import Settings
@@ -35,6 +42,7 @@ class Images(Settings):
     size: tuple[Side, Side]
     colour: Literal["grey", "rgb"]
     resample: Literal["bilinear", "nearest"] = "bilinear"
+    max_value: PositiveFloat | None = None
     flatten: Literal["scaled", "log_standardized"] | None = None
     skip_unreadable: bool = False
 

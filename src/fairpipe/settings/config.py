@@ -65,14 +65,23 @@ def load_config(values: Mapping[str, Any], folder: Path) -> Config:
         built_in |= yaml.safe_load(file.read_bytes())
     defaults = yaml.safe_load((folder / "defaults.yaml").read_bytes())
 
-    def resolve(name: str) -> Layer:
+    def resolve(name: str, children: tuple[str, ...] = ()) -> Layer:
         """Later layers win: the experiment extended, the built-in, its scale, seeds, the user."""
-        own = general.experiments.get(name, {})
-        if name in built_in:
+        if name in children:
+            raise FairpipeError(f"experiments.{name} extends itself.")
+        own = dict(general.experiments.get(name, {}))
+        # A user's table takes over a built-in name, so that a new built-in breaks no config.
+        shadows = name in built_in and bool(own.keys() & {"table", "extends"})
+        if shadows and children and children[-1] in built_in:
+            own, shadows = {}, False
+        if name in built_in and not shadows:
             layer = dict(built_in[name])
             scaled = {scale: layer.pop(scale, {}) for scale in ("demo", "paper")}[general.scale]
             parent = layer.pop("extends", None)
-            base = _override(resolve(parent) if parent else _colour(layer), _merge(layer, scaled))
+            below = resolve(parent, (*children, name)) if parent else _colour(layer)
+            base = _override(below, _merge(layer, scaled))
+        elif parent := own.pop("extends", None):
+            base = {**resolve(str(parent), (*children, name)), "title": name}
         elif own.keys() & {"table", "dataset", "target"}:
             base = {"title": name, **_defaults_for(own, defaults, general.hardware)}
         else:
@@ -131,7 +140,8 @@ def _validate(name: str, values: Layer) -> Experiment:
     for method, variants in experiment.variants(f"{where}.methods").items():
         for settings in variants.settings.values():
             _check_fit(experiment, settings, f"{where}.methods.{method}")
-        if len(variants.candidates) > 1 and "select" in values and not experiment.splits.validation:
+        selects = "select" in values or "select" in experiment.methods[method]
+        if selects and len(variants.candidates) > 1 and not experiment.splits.validation:
             raise FairpipeError(f"{where}: select needs validation rows. Raise splits.validation.")
     return experiment
 

@@ -14,10 +14,12 @@ from pydantic import (
     model_validator,
 )
 
+from fairpipe.errors import suggestion
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes, Selection
+from fairpipe.settings.methods import METHODS
 from fairpipe.settings.translator import TranslatorKind, TranslatorSettings
 from fairpipe.settings.variables import Rotations, Values
 from fairpipe.settings.variants import Variants, expand
@@ -44,7 +46,13 @@ def subset_name(subset: Subset, attributes: list[str]) -> str:
 def _without_nulls(methods: Any) -> Any:
     if not isinstance(methods, dict):
         return methods
-    return {name: block for name, block in methods.items() if block is not None}
+    for name in methods.keys() - METHODS.keys():
+        raise ValueError(f"unknown method {name!r}. {suggestion(name, METHODS)}")
+    if not (kept := {name: block for name, block in methods.items() if block is not None}):
+        raise ValueError(
+            "no method is left. null, or no value, drops one; write erm: {} to use it."
+        )
+    return kept
 
 
 class Experiment(Cohort):
@@ -60,7 +68,8 @@ class Experiment(Cohort):
     ]
     select: Selection = Selection()
     translator: TranslatorSettings = TranslatorSettings()
-    embedded_train_rows: Annotated[int, Field(ge=50)] = 50_000
+    embedded_train_rows: Annotated[int, Field(ge=50)] = 10_000
+    store_embeddings: bool = True
     probes: Probes = Probes()
     evaluation: Evaluation = Evaluation()
     note: str | None = None
@@ -81,6 +90,19 @@ class Experiment(Cohort):
                 f"translator.kind {kind} does not suit this data: stargan is for images, rotation "
                 "for rotated domains, and gaussian for vectors."
             )
+        translates = any(METHODS[method].translators for method in self.methods)
+        if (
+            translates
+            and kind == "stargan"
+            and self.images
+            and any(s % 4 for s in self.images.size)
+        ):
+            raise ValueError(
+                "StarGAN halves an image twice, so images.size must be a multiple of 4."
+            )
+        for method in self.methods if self.probes.embeddings else ():
+            if not set(own := METHODS[method].embeddings) & set(self.probes.embeddings or ()):
+                raise ValueError(f"probes.embeddings names none of {method}'s: {', '.join(own)}.")
         if self.held_out and self.domain is None:
             raise ValueError("held_out needs a domain.")
         return self
@@ -96,21 +118,36 @@ class Experiment(Cohort):
     def variants(self, where: str = "methods") -> dict[str, Variants]:
         return {
             method: expand(
-                method, block, shared=self.training, select=self.select, where=f"{where}.{method}"
+                method,
+                block,
+                shared=self._shared(method),
+                select=self.select,
+                where=f"{where}.{method}",
             )
             for method, block in self.methods.items()
         }
 
-    def trains_like(self, other: "Experiment | None") -> bool:
-        """Whether both have the same data and folds, and each method here is as it is there."""
+    def _shared(self, method: str) -> dict[str, Any]:
+        entry = METHODS[method]
+        original = self.methods.get(entry.ablates or "", {})
+        return self.training | {
+            k: v for k, v in original.items() if k in entry.settings.model_fields
+        }
+
+    def follows(self, other: "Experiment | None") -> bool:
+        """Whether it is `other`, but for seeds, methods dropped or added, and disk budgets."""
         if other is None:
             return False
-        same = ("cohort", "held_out", "splits", "translator")
-        theirs = other.variants()
-        return all(getattr(self, key) == getattr(other, key) for key in same) and all(
-            variants.settings.items() <= theirs[method].settings.items()
+        same = {"held_out", "splits", "translator", "probes", "embedded_train_rows", "evaluation"}
+        ours, theirs = (
+            (x.cohort, x.model_dump(include=same, exclude={"translator": {"disk_budget_gb"}}))
+            for x in (self, other)
+        )
+        original = other.variants()
+        return ours == theirs and all(
+            variants.settings.items() <= original[method].settings.items()
             for method, variants in self.variants().items()
-            if method in theirs
+            if method in original
         )
 
     @property

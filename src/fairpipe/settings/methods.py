@@ -1,11 +1,11 @@
 """Each method's settings and needs. The planner reads these, and so never imports torch."""
 
 from dataclasses import dataclass
-from math import ceil
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fairpipe.methods.sisa_sizes import split_width
 from fairpipe.settings.base import Settings
 
 Form = Literal["code", "algorithm"]
@@ -54,19 +54,11 @@ class SelectiveSettings(FatdmSettings):
     mask_share: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
-def mask_count(attributes: int, share: float) -> int:
-    """How many masks a SISA step draws. The paper counts the non-empty ones, and rounds up."""
-    # With a single mask, c' would always equal c, and L_DF would never push blocks apart.
-    return max(ceil(round(share * (2**attributes - 1), 6)), 2)
-
-
 class SisaSettings(SelectiveSettings):
     attribute_width: PositiveInt | None = None
 
     def widths(self, attributes: int) -> tuple[int, int]:
-        """Of z_g, and of each attribute's block of z_f. By default the blocks share half of z."""
-        block = self.attribute_width or max(self.width // (2 * attributes), 1)
-        return self.width - attributes * block, block
+        return split_width(self.width, self.attribute_width, attributes)
 
     def check(self, attributes: int) -> None:
         if self.widths(attributes)[0] < 1:
@@ -112,6 +104,9 @@ class MethodEntry:
     batches_by_domain: bool = False
     stackable: tuple[str, ...] = ()
     """Settings that it keeps in buffers. Points that differ only in these train as one batch."""
+    embeddings: tuple[str, ...] = ("z",)
+    ablates: str | None = None
+    """A method whose settings it starts from, if that one is in the same experiment."""
     rival: str | None = None
     """A method that it is compared with, besides the experiment's first."""
 
@@ -145,6 +140,7 @@ METHODS = {
         subsets="input",
         translators=("label", "attributes"),
         batches_by_domain=True,
+        ablates="sisa",
         rival="sisa",
     ),
     "ffvae": MethodEntry("FFVAE", "fairpipe.methods.ffvae:Ffvae", FfvaeSettings, subsets="input"),
@@ -152,8 +148,9 @@ METHODS = {
         "ODFR",
         "fairpipe.methods.odfr:Odfr",
         OdfrSettings,
+        embeddings=("mu", "z"),
         stackable=("lambda_e", "lambda_od", "gamma_e", "gamma_od", "priors"),
     ),
-    "vae": MethodEntry("VAE", "fairpipe.methods.vae:Vae"),
-    "raw": MethodEntry("Raw input", "fairpipe.methods.raw:Raw", RawSettings),
+    "vae": MethodEntry("VAE", "fairpipe.methods.vae:Vae", embeddings=("mu", "z")),
+    "raw": MethodEntry("Raw input", "fairpipe.methods.raw:Raw", RawSettings, embeddings=("x",)),
 }

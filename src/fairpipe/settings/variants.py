@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, get_origin
 
-from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.errors import FairpipeError
 from fairpipe.settings.base import parse
 from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS, OWN_ENCODERS, Training
@@ -26,8 +26,6 @@ class Variants:
 def expand(
     method: str, block: Mapping[str, Any], *, shared: Mapping[str, Any], select: object, where: str
 ) -> Variants:
-    if method not in METHODS:
-        raise FairpipeError(f"{where}: unknown method. {suggestion(method, METHODS)}")
     model = METHODS[method].settings
     values = {**shared, **block}
     selection = parse(Selection, values.pop("select", select), f"{where}.select")

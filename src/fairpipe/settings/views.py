@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-Need = Literal["splits", "models", "metrics", "probes"]
+Need = Literal["splits", "models", "metrics", "probes", "embeddings"]
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,13 @@ _SISA_FIGURES = [
         for name, title in SISA_DATASETS.items()
         for what, builder in (("domains", "domain_sizes"), ("attributes", "attribute_sizes"))
     ),
-    View("CelebA: t-SNE of z_g, by decision", "sisa_figures:general_code", ("celeba",)),
-    View("CelebA: t-SNE of z_f, by mask", "sisa_figures:fair_code", ("celeba",)),
+    View(
+        "CelebA: t-SNE of z_g, by decision",
+        "sisa_figures:general_code",
+        ("celeba",),
+        ("metrics", "embeddings"),
+    ),
+    View("CelebA: t-SNE of z_f, by mask", "sisa_figures:fair_code", ("celeba",), ("embeddings",)),
 ]
 _ODFR_TABLES = [
     View("Training time", "odfr_tables:run_times", ODFR_DATASETS, ("models",)),

@@ -18,7 +18,7 @@ def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:
     folder, fold, device = results / spec.folder, Fold.open(results, spec.split), pick_device()
     parts = {part: fold.positions(part) for part in ("train", "validation", "test")}
     # Shuffled, so that any first part of the stored training rows is a fair sample too.
-    parts["train"] = np.random.default_rng(0).permutation(parts["train"])[: spec.train_rows]
+    parts["train"] = np.random.default_rng(0).permutation(parts["train"])[: spec.train_rows or 0]
     source_rows = fold.prepared.rows["row"].to_numpy()
 
     entries: list[Entry] = []
@@ -31,6 +31,8 @@ def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:
                 arrays: dict[str, Any] = {}
                 for part, positions in parts.items():
                     outputs = predict(model, fold.inputs, positions, subset)
+                    if spec.train_rows is None:
+                        outputs = {"logits": outputs["logits"]}
                     found = {"position": positions, "row": source_rows[positions], **outputs}
                     arrays |= {f"{part}.{name}": values for name, values in found.items()}
                 embeddings = [name for name in outputs if name != "logits"]

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from fairpipe.data.prepared import Fold, write_parquet
-from fairpipe.errors import FairpipeError, listing
 from fairpipe.evaluation.embeddings import read_array, read_index
 from fairpipe.evaluation.probes import build_probe, run_probe
 from fairpipe.progress import Progress
@@ -27,8 +26,6 @@ def run(spec: ProbeSpec, results: Path) -> None:
         train = read_array(file, "train", "position")[: settings.max_rows]
         test = read_array(file, "test", "position")
         embeddings = [name for name in entry.embeddings if name in (settings.embeddings or [name])]
-        if not embeddings:
-            raise FairpipeError(f"probes.embeddings: this method has {listing(entry.embeddings)}.")
         for embedding in embeddings:
             z_train = read_array(file, "train", embedding)[: settings.max_rows]
             z_test = read_array(file, "test", embedding)

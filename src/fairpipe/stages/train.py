@@ -87,7 +87,7 @@ def training_batches(
             for role, folder in spec.translators.items()
         },
         size=settings.batch_size,
-        by_domain=METHODS[spec.method].batches_by_domain,
+        by_domain=spec.batches_by_domain,
         shift=settings.shift,
         seed=spec.seed,
         device=device,

@@ -57,7 +57,8 @@ def fit(
         weight_decay=settings.weight_decay,
         fused=True,
     )
-    mixed = settings.mixed_precision and device.type == "cuda"
+    # An MLP gains nothing, and in a stack one member's overflow would skip the step for all.
+    mixed = settings.mixed_precision and device.type == "cuda" and settings.encoder != "mlp"
     scaler = torch.amp.GradScaler(device.type, enabled=mixed)
     best = _Best()
     parts: dict[str, Any] = {"method": method, "adam": optimizer, "scaler": scaler, "best": best}

@@ -62,7 +62,7 @@ def predict(
 ) -> dict[str, NDArray[np.float32]]:
     """The "logits" and each embedding of the rows at `positions`, in full precision."""
     device = next(model.eval().parameters()).device
-    pieces = in_pieces(positions, rows_per_pass(inputs.shape[1:])) or [positions]
+    pieces = in_pieces(positions, rows_per_pass(inputs.shape[1:], device)) or [positions]
     outputs: dict[str, list[NDArray[np.float32]]] = {}
     for piece in pieces:
         logits, embeddings = model(to_network(inputs[piece], device), subset)

@@ -68,7 +68,7 @@ class Translations:
     ) -> NDArray[Any]:
         """In stored form, so that translations are the same whether they were stored or not."""
         pieces = []
-        for rows in in_pieces(np.arange(len(inputs)), rows_per_pass(inputs.shape[1:])):
+        for rows in in_pieces(np.arange(len(inputs)), rows_per_pass(inputs.shape[1:], self.device)):
             codes = (torch.from_numpy(v[rows]).to(self.device) for v in (source, target, strata))
             pieces.append(to_stored(self.translator(to_network(inputs[rows], self.device), *codes)))
         return np.concatenate(pieces)
@@ -88,7 +88,9 @@ class Translations:
         all_hops = range(1, len(self.fold.sources))
         pieces = (
             np.stack([self.compute(positions, hops) for hops in all_hops], axis=1)
-            for positions in in_pieces(self.train, rows_per_pass(self.fold.inputs.shape[1:]))
+            for positions in in_pieces(
+                self.train, rows_per_pass(self.fold.inputs.shape[1:], self.device)
+            )
         )
         write_pieces(self.file, pieces, len(self.train))
 
