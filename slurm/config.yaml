@@ -14,8 +14,6 @@ executor: slurm
 jobs: 100
 # The most GPUs in use at once. With 0, no job asks for one.
 resources: {gpu: 100}
-# The node that plans has no GPU, but the defaults of your own experiments should suit one.
-config: {hardware: gpu}
 
 # A retry resumes from the job's checkpoint, with more memory and time.
 retries: 2

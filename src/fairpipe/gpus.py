@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from itertools import count
 from pathlib import Path
 
 from fairpipe.locks import try_lock
@@ -20,8 +21,12 @@ def local_gpus() -> list[str]:
 
 
 def take_free_gpu(locks: Path) -> None:
-    """Show this process one GPU that no other job holds. Snakemake only counts them."""
+    """Show this process one GPU, among those with the fewest jobs. Snakemake only counts them."""
     if len(gpus := local_gpus()) > 1:
-        free = (gpu for gpu in gpus if try_lock(locks / f"gpu-{gpu}.lock") is not None)
-        # None is free only if the user let more jobs run than there are GPUs.
-        os.environ["CUDA_VISIBLE_DEVICES"] = next(free, gpus[os.getpid() % len(gpus)])
+        # A GPU's second seat is taken only if the user lets more jobs run than there are GPUs.
+        seats = ((gpu, locks / f"gpu-{gpu}-{seat}.lock") for seat in count() for gpu in gpus)
+        try:
+            chosen = next(gpu for gpu, lock in seats if try_lock(lock) is not None)
+        except OSError:  # a file system without locks
+            chosen = gpus[os.getpid() % len(gpus)]
+        os.environ["CUDA_VISIBLE_DEVICES"] = chosen

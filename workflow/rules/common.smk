@@ -14,11 +14,15 @@ STAGE = [sys.executable, str(PROJECT / "workflow/scripts/run_stage.py")]
 configfile: str(PROJECT / "config/config.yaml")
 
 
-plan = Rules(Planner(config, PROJECT / "config", Path("results")))
-
 # Without a cap, every ready job would start on the GPU at once. A cap of 0 means "use the CPU".
 if "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", len(local_gpus()))
+
+# Defaults should suit where the jobs will run, and a cluster's login node has no GPU.
+if config.get("hardware", "auto") == "auto":
+    config["hardware"] = "gpu" if workflow.global_resources["gpu"].value else "cpu"
+
+plan = Rules(Planner(config, PROJECT / "config", Path("results")))
 
 if workflow.output_settings.dryrun:
     atexit.register(plan.print_forecast)

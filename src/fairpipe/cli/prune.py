@@ -1,11 +1,15 @@
 """`fairpipe prune`: the stored runs that a config no longer uses."""
 
-import contextlib
+import os
 import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack, chdir
 from pathlib import Path
 from typing import Any
 
-import yaml
+from snakemake.cli import parse_config
+from snakemake.common.configfile import load_configfile
+from snakemake.exceptions import WorkflowError
 from snakemake.utils import update_config
 
 from fairpipe.errors import FairpipeError
@@ -19,44 +23,55 @@ def prune(directory: Path, files: list[Path], assignments: list[str], delete: bo
     values = _read_config([PROJECT / "config/config.yaml", *files], assignments)
     if not (directory / "results/runs").is_dir():
         raise FairpipeError(f"{directory.resolve()} holds no results/runs. Use --directory.")
-    with contextlib.chdir(directory):  # relative paths in a config start there
+    with chdir(directory), ExitStack() as held:  # relative paths in a config start there
         results = Path("results")
         if delete:
-            claim(results)
-        unused = unused_runs(Planner(values, PROJECT / "config", results))
-        sizes = {folder: _megabytes(folder) for folder in unused}
+            held.callback(os.close, claim(results))
+        sizes = {folder: _megabytes(folder) for folder in unused_runs(values, results)}
         for folder, size in sizes.items():
             # A dry run leaves folders that hold only a spec. They go too, but are not worth a line.
             if any(file.name != "spec.json" for file in folder.iterdir()):
                 context = read_json(folder / "spec.json")["spec"]["context"]
                 print(f"{size:10,.1f} MB  {folder}  {context['description']}")
             if delete:
+                # First, so that a half-deleted run never passes for a finished one.
+                (folder / "run.json").unlink(missing_ok=True)
                 shutil.rmtree(folder)
     total = f"{sum(sizes.values()):,.1f} MB"
-    print(f"Deleted {total}." if delete else f"{total} is unused. Add --delete to delete it.")
+    config = " and ".join(map(str, files)) or "the default config (no --configfile was given)"
+    if delete:
+        print(f"Deleted {total}, unused by {config}.")
+    else:
+        print(f"{total} is unused by {config}. Add --delete to delete it.")
 
 
-def unused_runs(planner: Planner) -> list[Path]:
+def unused_runs(values: Mapping[str, Any], results: Path) -> list[Path]:
     """Never a download, a folder that is not a run, or anything reached through a link."""
-    for name in planner.config.experiments:
-        planner.layout(name)
-    inside = planner.results.resolve()
+    # Defaults depend on the hardware, and the machine that prunes may not be the one that trained.
+    planners = [
+        Planner({**values, "hardware": hardware}, PROJECT / "config", results)
+        for hardware in ("cpu", "gpu")
+    ]
+    for planner in planners:
+        for name in planner.config.experiments:
+            planner.layout(name)
+    inside = results.resolve()
+    stored = [spec.relative_to(results) for spec in sorted(results.glob("runs/*/*/spec.json"))]
     return [
-        spec.parent
-        for spec in sorted(planner.results.glob("runs/*/*/spec.json"))
-        if (file := spec.relative_to(planner.results)).as_posix() not in planner.jobs
-        and spec.parent.resolve() == inside / file.parent
+        results / spec.parent
+        for spec in stored
+        if not any(spec.as_posix() in planner.jobs for planner in planners)
+        and (results / spec.parent).resolve() == inside / spec.parent
     ]
 
 
 def _read_config(files: list[Path], assignments: list[str]) -> dict[str, Any]:
+    """With Snakemake's own parsers: read any other way, it might disown the runs that it made."""
     values: dict[str, Any] = {}
     try:
-        for file in files:
-            update_config(values, yaml.safe_load(file.read_bytes()))
-        for key, _, value in (assignment.partition("=") for assignment in assignments):
-            update_config(values, {key: yaml.safe_load(value)})
-    except (OSError, AttributeError, yaml.YAMLError) as error:
+        for layer in [*map(load_configfile, files), parse_config(assignments)]:
+            update_config(values, layer)
+    except (OSError, ValueError, WorkflowError) as error:
         raise FairpipeError(f"Cannot read the config: {error}") from error
     return values
 

@@ -13,13 +13,16 @@ SCRATCH_FILES = ("*/.partial-*", "*/*/.partial-*", "*/*/*/.partial-*")
 
 
 def run(directory: Path, profile: str | None, arguments: list[str]) -> None:
-    if not {"-n", "--dry-run", "--dryrun"} & set(arguments):
+    if {"-n", "--dry-run", "--dryrun"} & set(arguments):
+        # It may look on beside a live run, so it clears nothing, but plans as if it had.
+        arguments = ["--ignore-incomplete", *arguments]
+    else:
         lock = claim(directory / "results")
         recover(directory)
         # Snakemake inherits the lock, and shares it with its jobs.
         fcntl.flock(lock, fcntl.LOCK_SH)
         os.set_inheritable(lock, True)
-    if profile == "slurm" and not Path(profile).is_dir():
+    if profile == "slurm" and not Path("slurm/config.yaml").is_file():
         profile = str(PROJECT / "slurm")
     # The user's arguments come after these, and so win. The last option ends the list of values.
     options = ["--profile", profile] if profile else ["--cores", "all"]

@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
 from typing import Any
 
 from fairpipe.errors import FairpipeError
 from fairpipe.plan.planner import Planner
-from fairpipe.specs import Context
+from fairpipe.specs import Context, PublishSpec
+from fairpipe.storage import read_json, write_json
 
 Wildcards = Any
 
@@ -16,6 +19,7 @@ Wildcards = Any
 class Rules:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
+        self._directory = Path.cwd()
 
     def _context(self, stage: str, wildcards: Wildcards) -> Context:
         folder = (
@@ -24,11 +28,11 @@ class Rules:
         with one_message():
             return self.planner.jobs.spec(f"{folder}/spec.json").context
 
-    def _under_results(self, files: list[str]) -> list[str]:
+    def _under_results(self, files: Iterable[str]) -> list[str]:
         return [f"{self.planner.results}/{file}" for file in files]
 
     def needs(self, stage: str) -> Callable[[Wildcards], list[str]]:
-        return lambda wildcards: self._under_results(list(self._context(stage, wildcards).needs))
+        return lambda wildcards: self._under_results(_finished(self._context(stage, wildcards)))
 
     def threads(self, stage: str) -> Callable[[Wildcards], int]:
         return lambda wildcards: self._context(stage, wildcards).threads
@@ -46,10 +50,28 @@ class Rules:
             with one_message():
                 spec = self.planner.publish(stage, wildcards.name)
                 companions = self.planner.companions(stage, wildcards.name)
+                order = self._order(spec)
             gathered = [f"experiments/{other.name}/{other.product_name}" for other in companions]
-            return self._under_results([spec.file, *spec.context.needs, *gathered])
+            return self._under_results([order, *_finished(spec.context), *gathered])
 
         return inputs
+
+    def _order(self, spec: PublishSpec) -> str:
+        """A copy of the spec, which is new to Snakemake unless the outputs came from this spec.
+
+        It is named by its key, so that planning another config cannot change a waiting job.
+        The stamp decides, since Snakemake's own records may be lost, or lag behind after a kill.
+        """
+        results, order = self.planner.results, f"{spec.folder}/{spec.key}.json"
+        stamp = results / spec.stamp
+        is_current = stamp.exists() and read_json(stamp)["key"] == spec.key
+        if not (is_current and (results / order).exists()):
+            content = {"stage": spec.stage, "spec": spec.model_dump(mode="json")}
+            # With the time, because Snakemake ignores a newer input whose checksum it knows.
+            write_json(results / order, content | {"ordered": time.time()})
+            if is_current:  # built without Snakemake, and so no reason to build again
+                os.utime(results / order, (0, 0))
+        return order
 
     def everything(self, wildcards: Wildcards) -> list[str]:
         with one_message():
@@ -57,7 +79,14 @@ class Rules:
 
     def print_forecast(self) -> None:
         if self.planner.requested:
-            print(self.planner.forecast())
+            with chdir(self._directory):  # at exit, Snakemake has left its --directory again
+                print(self.planner.forecast(), file=sys.stderr)
+
+
+def _finished(context: Context) -> list[str]:
+    """Each need and its job's record: a job killed between writing the two must run again."""
+    records = [f"{Path(need).parent.as_posix()}/run.json" for need in context.needs]
+    return list(dict.fromkeys([*context.needs, *records]))
 
 
 @contextmanager

@@ -28,16 +28,22 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 def run_job(spec: Spec, results: Path) -> None:
     """Do one job whose needs exist under `results`, and record how it was done."""
     started = time.monotonic()
-    facts: dict[str, Any] = import_module(f"fairpipe.stages.{spec.stage}").run(spec, results) or {}
-    if not isinstance(spec, PublishSpec):
-        record = {
-            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "seconds": time.monotonic() - started,
-            "versions": {"python": platform.python_version()}
-            | {name: metadata.version(name) for name in RECORDED_PACKAGES},
-        }
-        write_json(results / spec.record, record | facts)
-        (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
+    stage = import_module(f"fairpipe.stages.{spec.stage}")
+    if isinstance(spec, PublishSpec):
+        (results / spec.stamp).unlink(missing_ok=True)
+        stage.run(spec, results)
+        write_json(results / spec.stamp, {"key": spec.key})
+        return
+    facts: dict[str, Any] = stage.run(spec, results) or {}
+    record = {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": time.monotonic() - started,
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in RECORDED_PACKAGES},
+        "device": "CPU",  # the stages that run networks say more
+    }
+    write_json(results / spec.record, record | facts)
+    (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
 
 
 def main() -> None:
@@ -77,7 +83,8 @@ def explain(error: Exception, results: Path) -> str | None:
     text = str(error).lower()
     if isinstance(error, FairpipeError):
         return str(error)
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "no space left" in text:
+    # By their text, since libraries wrap the system's errors in types of their own.
+    if any(os.strerror(code).lower() in text for code in (errno.ENOSPC, errno.EDQUOT)):
         return (
             f"The disk that holds {results.resolve()} is full. Free some space or lower "
             "translator.disk_budget_gb or embedded_train_rows, then run again to resume."

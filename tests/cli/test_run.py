@@ -1,0 +1,72 @@
+"""What `fairpipe run` does before it hands over. tests/workflow/ runs it for real."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from fairpipe.cli.main import main
+from fairpipe.project import PROJECT
+
+LEFT_BY_A_KILL = [
+    ".snakemake/locks/0.output.lock",
+    ".snakemake/incomplete/marker",
+    "results/tables/.partial-1-table14.md",
+    "results/runs/train/key/.partial-1-checkpoint.safetensors",
+    "results/runs/stand_in/key/.partial-1-files/image.png",
+]
+WORK = [".snakemake/metadata/record", "results/runs/train/key/checkpoint.safetensors"]
+
+
+@pytest.fixture
+def fairpipe_run(tmp_path, monkeypatch):
+    """Gives the command that would have replaced the process."""
+    monkeypatch.chdir(tmp_path)
+    for name in [*LEFT_BY_A_KILL, *WORK]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+
+    def run(*arguments):
+        commands = []
+        monkeypatch.setattr(os, "execv", lambda _, command: commands.append(command))
+        monkeypatch.setattr(sys, "argv", ["fairpipe", "run", *arguments])
+        main()
+        return commands[0]
+
+    return run
+
+
+def remaining(folder):
+    return [name for name in [*LEFT_BY_A_KILL, *WORK] if (folder / name).exists()]
+
+
+def test_it_refuses_beside_a_live_job_and_clears_up_after_a_dead_one(fairpipe_run, tmp_path):
+    code = "import pathlib, fairpipe.locks as l; l.announce(pathlib.Path('results')); input('up')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as job:
+        assert job.stdout.read(2) == b"up"
+        with pytest.raises(SystemExit, match="still working in"):
+            fairpipe_run()
+        fairpipe_run("--dry-run")
+        assert remaining(tmp_path) == [*LEFT_BY_A_KILL, *WORK]
+        job.kill()
+    fairpipe_run()
+    assert remaining(tmp_path) == WORK
+
+
+def test_arguments_go_to_snakemake_last_and_in_order(fairpipe_run):
+    arguments = ["--configfile", "a.yaml", "b.yaml", "--cores", "8", "results/tables/table14.md"]
+    assert fairpipe_run(*arguments)[-len(arguments) :] == arguments
+
+
+def test_the_slurm_profile_is_built_in_unless_the_user_has_a_copy(fairpipe_run, tmp_path):
+    def profile():
+        command = fairpipe_run("--profile", "slurm", "-n")
+        assert "--cores" not in command  # it would cap each job's threads at the login node's
+        return command[command.index("--profile") + 1]
+
+    (tmp_path / "slurm").mkdir()  # many keep their batch scripts in a folder of this name
+    assert profile() == str(PROJECT / "slurm")
+    (tmp_path / "slurm/config.yaml").touch()
+    assert profile() == "slurm"
