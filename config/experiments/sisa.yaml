@@ -85,7 +85,7 @@ celeba:
   domain: {column: hair, levels: {black: [black], blond: [blond], brown: [brown]}}
   group: identity
   methods: {<<: *methods, sisa: {mask_share: 1}, ffvae: {}}
-  demo: {<<: *demo, held_out: [brown], training: {<<: *small, epochs: 3}}
+  demo: {<<: *demo, held_out: [brown], stand_in_rows: 1800, training: {<<: *small, epochs: 3}}
   paper:
     <<: *paper
     images: {size: 224}
