@@ -14,9 +14,10 @@ experiments:
     <<: &reduced
       seeds: [0]
       methods: {odfr: {variants: null}}
-      embedded_train_rows: 10000
-    training: {epochs: 2}
+      embedded_train_rows: 5000
+      images: {size: 64}
+    sample: 12000
+    training: {epochs: 1, batch_size: 32, learning_rate: 3.0e-4, weight_decay: 0}
   cifar100:
     <<: *reduced
-    images: {size: 64}
     training: {epochs: 5, batch_size: 32}

@@ -55,8 +55,10 @@ def test_it_refuses_beside_a_live_job_and_clears_up_after_a_dead_one(fairpipe_ru
     assert remaining(tmp_path) == WORK
 
 
-def test_arguments_go_to_snakemake_last_and_in_order(fairpipe_run):
-    arguments = ["--configfile", "a.yaml", "b.yaml", "--cores", "8", "results/tables/table14.md"]
+def test_arguments_go_to_snakemake_last_and_in_order(fairpipe_run, tmp_path):
+    for name in ("a.yaml", "b.yaml"):
+        (tmp_path / name).write_text("scale: demo")
+    arguments = ["--cores", "8", "results/tables/table14.md", "--configfile", "a.yaml", "b.yaml"]
     assert fairpipe_run(*arguments)[-len(arguments) :] == arguments
 
 
@@ -70,3 +72,18 @@ def test_the_slurm_profile_is_built_in_unless_the_user_has_a_copy(fairpipe_run, 
     assert profile() == str(PROJECT / "slurm")
     (tmp_path / "slurm/config.yaml").touch()
     assert profile() == "slurm"
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["absent.yaml"], "absent.yaml"),
+        (["broken.yaml"], 'broken.yaml", line 2'),
+        (["good.yaml", "results/tables/table14.md"], "Put the target before it"),
+    ],
+)
+def test_an_unusable_config_file_is_named(fairpipe_run, tmp_path, files, message):
+    (tmp_path / "good.yaml").write_text("scale: demo")
+    (tmp_path / "broken.yaml").write_text("scale: demo\nseeds: [0")
+    with pytest.raises(SystemExit, match=message):
+        fairpipe_run("--configfile", *files)

@@ -135,3 +135,13 @@ def test_users_text_stays_text_in_paths_and_tables(tmp_path):
     assert r"a\|b" in text
     metrics = pd.read_csv(tmp_path / "results/experiments/own/metrics.csv")
     assert set(metrics["held_out"]) == {"../x", "'=1+1"}
+
+
+def test_the_table_names_its_inputs_and_says_when_a_model_only_guesses(folder, tmp_path):
+    assert "guessing" not in (folder / "table.md").read_text()
+    table = planted_table(classes=3).assign(drift=1.0, proxy=1.0)
+    experiment = own_experiment(tmp_path, table, ignore=["signal_0", "signal_1", "signal_2"])
+    build("own", {"experiments": {"own": experiment}}, results=tmp_path)
+    text = (tmp_path / "experiments/own/table.md").read_text()
+    assert "Inputs: 'proxy', 'drift'." in text
+    assert "as good as guessing for ERM (3 of 3 outputs)" in text

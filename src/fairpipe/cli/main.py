@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from fairpipe.cli.config_files import check_config_files
 from fairpipe.errors import FairpipeError
 
 
@@ -24,10 +25,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="list or delete the runs that a config no longer uses",
         description="List the stored runs that no experiment of the config uses.",
     )
-    prune.add_argument("--configfile", type=Path, nargs="+", default=[], help="as for `run`")
     prune.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for `run`")
     prune.add_argument("--delete", action="store_true", help="delete them too")
     for command in (run, prune):
+        command.add_argument(
+            "--configfile", type=Path, nargs="+", default=[], help="your settings, in YAML"
+        )
         command.add_argument(
             "--directory", "-d", type=Path, default=Path(), help="the folder that holds results/"
         )
@@ -38,10 +41,14 @@ def main() -> None:
     parser = build_parser()
     arguments, others = parser.parse_known_args()
     try:
+        check_config_files(arguments.configfile)
         if arguments.command == "run":
             from fairpipe.cli.run import run
 
-            run(arguments.directory, arguments.profile, others)
+            files = (
+                ["--configfile", *map(str, arguments.configfile)] if arguments.configfile else []
+            )
+            run(arguments.directory, arguments.profile, [*others, *files])
         else:
             from fairpipe.cli.prune import prune
 

@@ -32,7 +32,13 @@ def raw_features(
 ) -> tuple[NDArray[np.float64], list[Feature]]:
     for name in cohort.categorical:
         column_of(table, name, "categorical")
-    names = cohort.features or _default_features(table, cohort)
+    for name in cohort.ignore:
+        column_of(table, name, "ignore")
+    names = [
+        n for n in cohort.features or _default_features(table, cohort) if n not in cohort.ignore
+    ]
+    if not names:
+        raise FairpipeError("No column is left to learn from. Add `features` or `images`.")
     raw = np.empty((len(rows), len(names)))
     features = []
     for index, name in enumerate(names):
@@ -57,9 +63,7 @@ def _default_features(table: pd.DataFrame, cohort: Cohort) -> list[str]:
     variables = (cohort.target, cohort.domain, *cohort.sensitive)
     taken = {variable.column for variable in variables if isinstance(variable, Variable)}
     taken |= {name for name in (cohort.group, cohort.split, cohort.dataset and OWN_SPLIT) if name}
-    if not (names := [name for name in table if name not in taken]):
-        raise FairpipeError("No column is left to learn from. Add `features` or `images`.")
-    return names
+    return [name for name in table if name not in taken]
 
 
 def _mostly_numbers(column: pd.Series) -> bool:

@@ -47,10 +47,13 @@ def _check_arrays(
 ) -> None:
     if attributes.ndim != 2 or not len(labels) == len(scores) == len(decisions) == len(attributes):
         raise FairpipeError("Every array needs one entry per row, and attributes two dimensions.")
+    if attributes.dtype.kind != "i":
+        raise FairpipeError("attributes must be signed integer codes, as from pandas.factorize.")
     classes = 2 if scores.ndim == 1 else scores.shape[1]
     if not np.isin([labels, decisions], range(classes)).all():
         raise FairpipeError(
-            f"labels and decisions must number the classes from 0 to {classes - 1}."
+            f"labels and decisions must number the classes from 0 to {classes - 1}. "
+            "With more than two, scores needs a column for each."
         )
     if not np.isfinite(scores).all():
         raise FairpipeError("Some scores are not finite.")

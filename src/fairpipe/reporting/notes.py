@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from fairpipe.errors import listing
 from fairpipe.evaluation.selection import describe
 from fairpipe.reporting.cells import small_cells
 from fairpipe.reporting.results import Results
@@ -12,6 +13,7 @@ from fairpipe.settings.variables import Rotations
 
 COLLAPSED_BELOW = 0.1
 COLLAPSED_SHARE = 0.1
+NEAR_CHANCE = 0.02
 
 
 def titled(title: str, experiments: Iterable[Results]) -> str:
@@ -30,6 +32,10 @@ def data_note(results: Results) -> str:
     sentences = [f"Data: {origin}; {len(prepared.rows):,} rows{size}."]
     if len(classes := prepared.classes) == 2:
         sentences.append(f"The positive class of {settings.target.label} is {classes[1]}.")
+    else:
+        sentences.append(f"The target {settings.target.label} has {len(classes)} classes.")
+    if settings.table and (features := prepared.facts["features"]):
+        sentences.append(f"Inputs: {listing((feature['name'] for feature in features), limit=60)}.")
     if dropped := prepared.facts["dropped"]:
         sentences.append(f"Rows dropped: {_counted(dropped)}.")
         if settings.table and dropped.keys() & {"no label", "no domain", "no group"}:
@@ -121,21 +127,30 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
             f"{count} cell(s) of under {least} rows are left out of the gaps, and listed in "
             f"{results.layout.folder}/small_cells.csv."
         )
+    outputs = shown.groupby(["method", "variant", "subset"], sort=False)
     widest = results.metrics.groupby(["method", "variant"])["score_sd"].mean().max()
-    deviations = shown.groupby(["method", "variant", "subset"], sort=False)["score_sd"].mean()
-    collapsed = deviations < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
-    counts = collapsed.groupby("method", sort=False).agg(["sum", "size"]).query("sum > 0")
-    if len(counts):
-        which = ", ".join(
-            f"{METHODS[method].title} ({row['sum']} of {row['size']} outputs)"
-            for method, row in counts.iterrows()
-        )
+    collapsed = outputs["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
+    if collapsed.any():
         notes.append(
-            f"Scores have collapsed for {which}: the logit deviation is under {COLLAPSED_BELOW}, "
-            f"or under {COLLAPSED_SHARE:.0%} of the widest method's. Their small Mean and EMD "
-            "are no evidence of fairness: read eo_gap."
+            f"Scores have collapsed for {_flagged(collapsed)}: the logit deviation is under "
+            f"{COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. Their "
+            "small Mean and EMD are no evidence of fairness."
+        )
+    chance = 1 / len(results.prepared.classes)
+    if (guessing := outputs["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
+        notes.append(
+            f"Decisions are about as good as guessing for {_flagged(guessing)}. Their gaps mean "
+            "little: deciding the same for everyone gives an eo_gap of 0."
         )
     return notes
+
+
+def _flagged(flags: pd.Series) -> str:
+    counts = flags.groupby("method", sort=False).agg(["sum", "size"]).query("sum > 0")
+    return ", ".join(
+        f"{METHODS[method].title} ({row['sum']} of {row['size']} outputs)"
+        for method, row in counts.iterrows()
+    )
 
 
 def _counted(counts: dict[str, int] | pd.Series) -> str:

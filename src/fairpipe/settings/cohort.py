@@ -69,6 +69,7 @@ class Cohort(Settings):
     group: Text | None = None
     split: Text | None = None
     features: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    ignore: tuple[Text, ...] = ()
     categorical: tuple[Text, ...] = ()
     where: dict[Text, Values] = Field(default_factory=dict)
     sample: PositiveInt | None = None

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import Codes, Fold, Prepared, write_parquet
@@ -23,6 +24,8 @@ def run(spec: EvaluateSpec, results: Path) -> None:
         scores = {part: log_odds(read_array(file, part, "logits")) for part in PARTS}
         threshold = best_threshold(prepared.labels[rows["validation"]], scores["validation"])
         decisions = {part: decide(scores[part], threshold) for part in PARTS}
+        if scores["test"].ndim == 2:  # the likeliest class is decided
+            threshold = np.nan
         decided = _predictions(prepared, rows["test"], scores["test"], decisions["test"])
         for subset in entry.audited:
             keys = {"variant": entry.point, "subset": subset_name(subset, prepared.attribute_names)}
