@@ -10,8 +10,15 @@ include: "workflow/rules/report.smk"
 
 
 rule all:
-    """Every table and figure."""
+    """The reports and models of your own experiments. If there are none, the studies."""
     default_target: True
     input:
-        plan.everything,
+        plan.by_default,
+    localrule: True
+
+
+rule studies:
+    """Every table and figure of both studies."""
+    input:
+        plan.studies,
     localrule: True

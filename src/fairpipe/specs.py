@@ -121,6 +121,8 @@ class SplitSpec(Spec):
     held_out: str | None
     splits: Splits
     flatten: Literal["scaled", "log_standardized"] | None
+    tested: bool = True
+    """False for the models that users take away, which learn from every domain."""
 
 
 class TranslateSpec(Spec):
@@ -180,6 +182,8 @@ class EvaluateSpec(Spec):
     split: str
     embedded: str
     evaluation: Evaluation
+    decisions: str
+    decision_settings: dict[str, Any]
 
 
 class Result(Settings):
@@ -252,6 +256,18 @@ class CompareSpec(PublishSpec):
     stage = "compare"
 
 
+class ReportSpec(PublishSpec):
+    stage = "report"
+    template: str
+    """A digest, since the fingerprint covers Python alone."""
+
+
+class ExportSpec(PublishSpec):
+    """Its name is EXPERIMENT.METHOD, and its layout holds that method alone."""
+
+    stage = "export"
+
+
 class ViewSpec(PublishSpec):
     stage = "view"
     declaration: str
@@ -263,6 +279,7 @@ SPECS: dict[str, type[Spec]] = {
         *(DownloadSpec, StandInSpec, DownloadImagesSpec, PrepareSpec, SplitSpec, TranslateSpec),
         *(BackboneSpec, TrainSpec, EmbedSpec, ProbeSpec, EvaluateSpec),
         *(GatherMetricsSpec, GatherProbesSpec, GatherEmbeddingsSpec, CompareSpec, ViewSpec),
+        *(ReportSpec, ExportSpec),
     )
 }
 

@@ -35,3 +35,4 @@ onstart:
 wildcard_constraints:
     key=r"\w+",
     name=r"[^/]+",
+    method=r"[^/]+",

@@ -74,6 +74,40 @@ rule compare:
         "{STAGE:q} {input[0]:q} --log {log:q}"
 
 
+rule html_report:
+    """An experiment's answer in plain words, and its evidence."""
+    input:
+        plan.published("report"),
+    output:
+        "results/experiments/{name}/report.html",
+    log:
+        "results/logs/report/{name}.log",
+    localrule: True
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    shell:
+        "{STAGE:q} {input[0]:q} --log {log:q}"
+
+
+rule export:
+    """A model that learned from every domain, for `fairpipe predict`."""
+    input:
+        plan.published("export"),
+    output:
+        directory("results/experiments/{name}/models/{method}"),
+    log:
+        "results/logs/export/{name}.{method}.log",
+    localrule: True
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    shell:
+        "{STAGE:q} {input[0]:q} --log {log:q}"
+
+
 rule table:
     """One of the papers' tables."""
     input:

@@ -1,5 +1,7 @@
 """The one prepared form, and one split of it. Nothing later knows which dataset it has."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from fairpipe.data.draws import lottery
+from fairpipe.settings.methods import LOTS
 from fairpipe.storage import FORMAT, atomic, check_format, read_json
 
 Codes = NDArray[np.int64]
@@ -26,10 +30,35 @@ def write_parquet(table: pd.DataFrame, path: Path) -> None:
         pq.write_table(to_arrow(table), scratch)
 
 
+@contextmanager
+def parquet_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Write a table piece by piece. The first piece sets the columns."""
+    with atomic(path) as scratch, ExitStack() as opened:
+        writer = None
+
+        def write(piece: pd.DataFrame) -> None:
+            nonlocal writer
+            arrow = to_arrow(piece)
+            writer = writer or opened.enter_context(pq.ParquetWriter(scratch, arrow.schema))
+            writer.write_table(arrow, row_group_size=max(len(arrow), 1))
+
+        yield write
+
+
 def read_parquet(path: Path) -> pd.DataFrame:
-    arrow = pq.ParquetFile(path).read()
-    check_format(arrow.schema.metadata[b"fairpipe_format"].decode(), path)
-    return arrow.to_pandas()
+    return _opened(path).read().to_pandas()
+
+
+def read_pieces(path: Path) -> Iterator[pd.DataFrame]:
+    """As `parquet_writer` was given them."""
+    file = _opened(path)
+    return (file.read_row_group(piece).to_pandas() for piece in range(file.num_row_groups))
+
+
+def _opened(path: Path) -> pq.ParquetFile:
+    file = pq.ParquetFile(path)
+    check_format(file.schema_arrow.metadata[b"fairpipe_format"].decode(), path)
+    return file
 
 
 def codes_of(column: pd.Series) -> Codes:
@@ -103,6 +132,11 @@ class Fold:
         values = self.prepared.rows[column]
         seen = values.iloc[self.positions("train")].cat.remove_unused_categories()
         return values.cat.set_categories(seen.cat.categories)
+
+    @cached_property
+    def lots(self) -> Codes:
+        """Each row's place among LOTS random parts. A group stays in one."""
+        return lottery(self.prepared.rows["group_id"], "lot").to_numpy().astype(np.int64) % LOTS
 
     @cached_property
     def sources(self) -> list[str]:

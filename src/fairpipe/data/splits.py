@@ -30,6 +30,11 @@ def assign_splits(
     return pd.Series(split, dtype="category")
 
 
+def assign_without_test(rows: pd.DataFrame, settings: Splits) -> pd.Series:
+    validation = _draw_groups(rows, settings.validation, settings.seed, VALIDATION)
+    return pd.Series(np.where(validation, VALIDATION, TRAIN), dtype="category")
+
+
 def _draw_groups(rows: pd.DataFrame, share: float, seed: int, purpose: str) -> pd.Series:
     """Which rows are drawn: `share` of the groups of each domain and label, rounded."""
     groups = rows.drop_duplicates("group_id")

@@ -12,15 +12,22 @@ from safetensors.numpy import save
 from fairpipe.settings.experiment import Subset
 from fairpipe.storage import FORMAT, atomic, check_format, read_json, write_json
 
+LEFT_OUT = "left_out"
+
 
 @dataclass(frozen=True)
 class Entry:
     """One file, with arrays named PART.position, PART.row, PART.logits and PART.EMBEDDING."""
 
     file: str
+    run: str
     point: int
     audited: list[Subset]
     embeddings: list[str]
+    extras: list[str]
+    """The outputs besides the logits that decisions are made from."""
+    parts: list[str]
+    """Those that decisions are fitted or measured on."""
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -1,10 +1,13 @@
 """The contract between a method and the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fairpipe.settings.experiment import Subset
@@ -44,12 +47,16 @@ class Batch:
     translated: dict[Conditioning, Tensor] = field(default_factory=dict)
     """`x` in another source domain, by each translator that the method declares."""
     epoch: int = 0
+    lots: Tensor | None = None
+    """The random part of the training rows that each row lies in. See `left_out_models`."""
 
 
 class Output(NamedTuple):
     logits: Tensor
     """Rows x `Problem.outputs`."""
     embeddings: dict[str, Tensor]
+    extras: Mapping[str, Tensor] = {}
+    """What the method decides from, besides the logits."""
 
 
 class Method(nn.Module, ABC, Generic[S]):
@@ -69,6 +76,20 @@ class Method(nn.Module, ABC, Generic[S]):
     def parameter_groups(self) -> list[dict[str, Any]]:
         """Groups for Adam. One that sets no `lr` or `weight_decay` gets that of the settings."""
         return [{"params": list(self.parameters())}]
+
+    def left_out_models(self) -> Sequence["Method[Any]"]:
+        """For out-of-sample outputs on training rows: model i never learned from lot i."""
+        return ()
+
+
+class FittedAtOnce(Method[S]):
+    """A method that takes no gradient steps, and so skips the training loop."""
+
+    @abstractmethod
+    def fit(self, x: NDArray[np.float32], y: NDArray[np.int64]) -> None: ...
+
+    def loss(self, batch: Batch) -> Tensor:
+        raise TypeError("This method has no loss. Call fit.")
 
 
 def build_method(name: str, settings: Training, problem: Problem) -> Method[Any]:

@@ -10,11 +10,11 @@ from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Form
 
 
-def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+def cross_entropy(logits: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
     """L_ER. A binary target has one logit."""
     if logits.shape[-1] == 1:
-        return F.binary_cross_entropy_with_logits(logits[:, 0].float(), y.float())
-    return F.cross_entropy(logits.float(), y)
+        return F.binary_cross_entropy_with_logits(logits[:, 0].float(), y.float(), reduction=reduction)
+    return F.cross_entropy(logits.float(), y, reduction=reduction)
 
 
 def distance(a: Tensor, b: Tensor, form: Form) -> Tensor:
@@ -40,6 +40,17 @@ def selective_invariance(
         apart = apart.mean(1, keepdim=True)
     terms = torch.where(agree[:, None], apart, F.relu(epsilon - apart))
     return terms.sum(-1).mean()
+
+
+def sampled_selective_invariance(
+    z: Tensor, z_translated: Tensor, mask_of_row: Tensor, agree: Tensor, epsilon: float, form: Form
+) -> Tensor:
+    """L_DF when each row meets one pair of masks. The representations lack the axis of masks."""
+    apart = distance(z, z_translated, form)
+    if form == "code":
+        same_pair = (mask_of_row[:, None] == mask_of_row).to(apart.dtype)
+        apart = (same_pair[..., None] * apart).sum(1) / same_pair.sum(1, keepdim=True)
+    return torch.where(agree[mask_of_row], apart, F.relu(epsilon - apart)).sum(-1).mean()
 
 
 def equalized_odds(

@@ -13,6 +13,7 @@ from fairpipe.methods.losses import (
     cross_entropy,
     equalized_odds,
     invariance,
+    sampled_selective_invariance,
     selective_invariance,
 )
 from fairpipe.methods.sisa_sizes import mask_count
@@ -36,23 +37,34 @@ class Sisa(Method[SisaSettings]):
         return weighted_sum(terms, self.settings)
 
     def terms(self, batch: Batch, c: Tensor, c_prime: Tensor) -> dict[str, Tensor]:
-        """Algorithm 1, lines 5 to 23. Every row meets every mask."""
-        form = self.settings.form
+        """Algorithm 1, lines 5 to 23. Every row meets every mask, but its translation may not."""
+        form, epsilon, rows = self.settings.form, self.settings.epsilon, len(batch.x)
         z_g, z_g_translated = self.g(torch.cat([batch.x, batch.translated["label"]])).chunk(2)
-        pairs = [
-            each_with_each(batch.x, c),
-            each_with_each(batch.translated["attributes"], c_prime),
-        ]
-        blocks = self.f(torch.cat(pairs)).view(2, len(c), len(batch.x), c.shape[1], -1)
-        z_f, z_f_translated = blocks
+        if self.settings.pairs == "all":
+            moved = each_with_each(batch.translated["attributes"], c_prime)
+            z_f, z_f_translated = self._blocks(batch.x, c, moved)
+            df = selective_invariance(z_f, z_f_translated, c == c_prime, epsilon, form)
+        else:
+            # The masks take turns from a random start, so each row is as likely to meet any.
+            turn = ((torch.randperm(rows) + torch.randint(len(c), ())) % len(c)).to(c.device)
+            moved = with_mask(batch.translated["attributes"], c_prime[turn])
+            z_f, (z_f_translated,) = self._blocks(batch.x, c, moved)
+            met = z_f[turn, torch.arange(rows)]
+            df = sampled_selective_invariance(met, z_f_translated, turn, c == c_prime, epsilon, form)
         logits = self.h(torch.cat([z_g.expand(len(c), -1, -1), z_f.flatten(2)], dim=-1))
-        epsilon = self.settings.epsilon
         return {
             "ER": cross_entropy(logits.flatten(0, 1), batch.y.repeat(len(c))),
             "EO": equalized_odds(logits, batch.y, batch.attributes, c, form),
             "DG": invariance(z_g, z_g_translated, form),
-            "DF": selective_invariance(z_f, z_f_translated, c == c_prime, epsilon, form),
+            "DF": df,
         }
+
+    def _blocks(self, x: Tensor, c: Tensor, moved: Tensor) -> tuple[Tensor, Tensor]:
+        """f of x under each mask, and of `moved`: masks x rows x attributes x width."""
+        # One pass, so that batch normalization treats an input and its translations alike.
+        blocks = self.f(torch.cat([each_with_each(x, c), moved]))
+        blocks = blocks.unflatten(0, (-1, len(x))).unflatten(2, (c.shape[1], -1))
+        return blocks[: len(c)], blocks[len(c) :]
 
     def forward(self, x: Tensor, subset: Subset) -> Output:
         c = as_masks([subset], self.problem.attributes, x.device)

@@ -1,6 +1,7 @@
 """Any timm model as a trunk."""
 
 from pathlib import Path
+from typing import Any, Self
 
 import timm
 import torch
@@ -20,11 +21,14 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, shape: tuple[int, ...]) -> None:
+    def __init__(self, name: str, shape: tuple[int, ...], frozen: bool) -> None:
         super().__init__()
         check_name(name)
-        self.name, self.channels = name, shape[0]
-        self.network = timm.create_model(name, num_classes=0, in_chans=self.channels)
+        self.name, self.channels, self.frozen = name, shape[0], frozen
+        self.options: dict[str, Any] = {"num_classes": 0, "in_chans": self.channels}
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            self.options["img_size"] = shape[1:]  # timm resamples a transformer's positions to it
+        self.network = timm.create_model(name, **self.options).requires_grad_(not frozen)
         for statistic in ("mean", "std"):
             values = torch.tensor(resolve_model_data_config(self.network)[statistic])
             values = values if self.channels == len(values) else values.mean(0, keepdim=True)
@@ -41,13 +45,13 @@ class Backbone(nn.Module):
     def load_pretrained(self, weights: Path) -> None:
         """timm adapts the first convolution if the input does not have three channels."""
         pretrained = timm.create_model(
-            self.name,
-            pretrained=True,
-            pretrained_cfg_overlay={"file": str(weights)},
-            num_classes=0,
-            in_chans=self.channels,
+            self.name, pretrained=True, pretrained_cfg_overlay={"file": str(weights)}, **self.options
         )
         self.network.load_state_dict(pretrained.state_dict())
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen network keeps its normalization statistics too."""
+        return super().train(mode and not self.frozen)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(((x + 1) / 2 - self.mean) / self.std)

@@ -47,7 +47,7 @@ def build_trunk(settings: Training, shape: Shape) -> tuple[nn.Module, int]:
         return resnet, features
     from fairpipe.networks.backbone import Backbone
 
-    backbone = Backbone(settings.encoder, shape)
+    backbone = Backbone(settings.encoder, shape, settings.frozen)
     return backbone, backbone.features
 
 

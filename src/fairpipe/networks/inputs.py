@@ -7,11 +7,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+Stored = NDArray[Any] | Tensor
 
-def to_network(stored: NDArray[Any], device: torch.device) -> Tensor:
+
+def kept_near(stored: NDArray[Any], device: torch.device) -> Stored:
+    """On the GPU if there is room, so that batches are cut there. Otherwise left memory-mapped."""
+    if device.type == "cuda" and stored.nbytes < torch.cuda.mem_get_info(device)[0] // 8:
+        return torch.tensor(stored, device=device)
+    return np.asarray(stored)  # a plain view, which is quicker to index than a memmap
+
+
+def to_network(stored: Stored, device: torch.device) -> Tensor:
     """Features as they are; 8-bit images (rows, channels, height, width) scaled to [-1, 1]."""
-    inputs = torch.from_numpy(np.array(stored)).to(device)
-    return inputs / 127.5 - 1 if inputs.dtype == torch.uint8 else inputs
+    inputs = (stored if isinstance(stored, Tensor) else torch.tensor(stored)).to(device)
+    return (inputs / 127.5).sub_(1) if inputs.dtype == torch.uint8 else inputs
 
 
 def to_stored(inputs: Tensor) -> NDArray[Any]:

@@ -18,6 +18,8 @@ from fairpipe.specs import Context, DownloadImagesSpec, DownloadSpec, PrepareSpe
 class PlannedData:
     prepare: PrepareSpec
     domains: list[str]
+    classes: int
+    """0 if the data is not here yet."""
     stand_in: bool
     sizes: Sizes
 
@@ -45,7 +47,7 @@ def plan_data(
     else:
         rows = experiment.stand_in_rows if stand_in else dataset.rows
         survey = Survey(
-            min(rows, (experiment.sample or rows) * max(len(declared), 1)), declared, []
+            min(rows, (experiment.sample or rows) * max(len(declared), 1)), declared, 0, []
         )
     for held_out in experiment.held_out or ():
         if held_out not in survey.domains:
@@ -67,7 +69,7 @@ def plan_data(
     sizes = Sizes(experiment, survey.rows, max(len(survey.domains), 1))
     context = Context(description=f"{name}: prepare", needs=needs, paths=paths, **sizes.prepare())
     prepare = jobs.add(PrepareSpec, context, imports=imports, **identity)
-    return PlannedData(prepare, survey.domains, stand_in, sizes)
+    return PlannedData(prepare, survey.domains, survey.classes, stand_in, sizes)
 
 
 def _local_paths(experiment: Experiment, general: General) -> dict[str, Path]:

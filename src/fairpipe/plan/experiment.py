@@ -29,7 +29,7 @@ class ExperimentPlan:
     translators: dict[str, None] = field(default_factory=dict)
 
     def splits_and_results(self) -> tuple[list[SplitSpec], list[Result]]:
-        self._check_domains()
+        self._check_methods()
         folds = dict.fromkeys(self.experiment.held_out or self.data.domains)
         splits = [self._split(held_out) for held_out in folds] or [self._split(None)]
         results = [
@@ -40,7 +40,22 @@ class ExperimentPlan:
         ]
         return splits, results
 
-    def _check_domains(self) -> None:
+    def on_every_domain(self, method: str) -> tuple[list[SplitSpec], list[Result]]:
+        """One method's candidates with the first seed, and no row kept back for testing."""
+        split, variants = self._split(None, tested=False), self.experiment.variants()[method]
+        candidates = {name: variants.settings[name] for name in variants.candidates}
+        return [split], [
+            self._result(method, together, split, self.experiment.seeds[0])
+            for together in _trained_together(method, candidates)
+        ]
+
+    def _check_methods(self) -> None:
+        for method in self.experiment.methods if self.data.classes > 2 else ():
+            if METHODS[method].two_classes_only:
+                raise FairpipeError(
+                    f"experiments.{self.name}: {method} takes a target of two classes, and this "
+                    f"one has {self.data.classes}. Drop the method, or set `positive`."
+                )
         needy = [method for method in self.experiment.methods if METHODS[method].translators]
         if needy and len(self.data.domains) < 3:
             found = (
@@ -57,6 +72,7 @@ class ExperimentPlan:
 
     def _context(self, task: str, split: SplitSpec, needs: list[Spec], **sizes: Any) -> Context:
         fold = "" if split.held_out is None else f", {split.held_out} held out"
+        fold = fold if split.tested else ", all rows"
         return Context(
             description=f"{self.name}{fold}: {task}",
             needs=tuple(dict.fromkeys(job.product for job in needs)),
@@ -65,7 +81,7 @@ class ExperimentPlan:
             **sizes,
         )
 
-    def _split(self, held_out: str | None) -> SplitSpec:
+    def _split(self, held_out: str | None, tested: bool = True) -> SplitSpec:
         context = Context(
             description=f"{self.name}: split" + ("" if held_out is None else f" off {held_out}"),
             needs=(self.data.prepare.product,),
@@ -78,6 +94,7 @@ class ExperimentPlan:
             held_out=held_out,
             splits=self.experiment.splits,
             flatten=self.experiment.images and self.experiment.images.flatten,
+            tested=tested,
         )
 
     def _translator(self, role: Conditioning, split: SplitSpec, subset: Subset | None) -> Spec:
@@ -135,10 +152,12 @@ class ExperimentPlan:
                 self._context(f"train {task}{fair_to}", split, needs, **sizes),
                 imports=[entry.implementation.partition(":")[0]],
                 split=split.folder,
-                method=method,
+                method=entry.trains_as or method,
                 # The weights enter by their content, so their folder may move.
                 points=[
-                    {**p.model_dump(mode="json"), "pretrained": bool(backbone)} for p in points
+                    point.model_dump(mode="json", exclude=set(entry.decision_settings))
+                    | {"pretrained": bool(backbone)}
+                    for point in points
                 ],
                 subset=subset,
                 seed=seed,
@@ -152,24 +171,24 @@ class ExperimentPlan:
     def _result(
         self, method: str, variants: dict[str, Training], split: SplitSpec, seed: int
     ) -> Result:
-        experiment, sizes = self.experiment, self.data.sizes
+        experiment, sizes, entry = self.experiment, self.data.sizes, METHODS[method]
         points = list(dict.fromkeys(variants.values()))
         named = f"{len(points)} points" if len(points) > 1 else next(iter(variants))
         task = f"{method}{'' if named == DEFAULT else f' ({named})'}, seed {seed}"
         runs = self._train(task, method, points, split, seed)
 
-        each_subset = METHODS[method].subsets != "ignored"
+        each_subset = entry.subsets != "ignored"
         outputs = len(points) * (2 ** len(experiment.sensitive) if each_subset else 1)
         embed = self.jobs.add(
             specs.EmbedSpec,
             self._context(f"embed {task}", split, runs, **sizes.embed(points[0], outputs)),
             split=split.folder,
             runs=[run.folder for run in runs],
-            subsets=METHODS[method].subsets,
+            subsets=entry.subsets,
             train_rows=experiment.embedded_train_rows if experiment.store_embeddings else None,
         )
 
-        def judge(kind: type[Spec], **settings: object) -> str:
+        def judge(kind: type[Spec], **settings: Any) -> str:
             context = self._context(
                 f"{kind.stage} {task}", split, [embed], **sizes.judge(points[0], outputs)
             )
@@ -185,7 +204,15 @@ class ExperimentPlan:
             runs=[run.folder for run in runs],
             embedded=embed.folder,
             probed=judge(specs.ProbeSpec, probes=experiment.probes),
-            evaluated=judge(specs.EvaluateSpec, evaluation=experiment.evaluation),
+            evaluated=judge(
+                specs.EvaluateSpec,
+                imports=[entry.decisions],
+                evaluation=experiment.evaluation,
+                decisions=entry.decisions,
+                decision_settings=points[0].model_dump(
+                    mode="json", include=set(entry.decision_settings)
+                ),
+            ),
         )
 
 

@@ -17,14 +17,19 @@ from fairpipe.plan.survey import Surveyor
 from fairpipe.settings.config import Config, load_config
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes
+from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.views import VIEWS
 from fairpipe.specs import Context, Layout, PublishSpec, Spec
+from fairpipe.storage import file_digest
 
+REPORT_TEMPLATE = Path(__file__).parents[1] / "reporting/report/page.html"
 EXPERIMENT_NEEDS = {
     "gather_metrics": ("metrics",),
     "gather_probes": ("probes",),
     "gather_embeddings": ("embeddings",),
     "compare": ("metrics", "probes"),
+    "report": ("metrics", "probes"),
+    "export": ("metrics",),
 }
 
 
@@ -33,7 +38,7 @@ class Planner:
         self.values, self.config_folder, self.results = values, config_folder, results
         self.jobs = Jobs(results)
         self.requested: dict[str, PublishSpec] = {}
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[tuple[str, str | None], Layout] = {}
 
     @cached_property
     def config(self) -> Config:
@@ -47,9 +52,9 @@ class Planner:
     def _untouched(self) -> Config:
         return load_config({"scale": self.config.general.scale}, self.config_folder)
 
-    def layout(self, name: str) -> Layout:
-        """Plan an experiment, writing the spec of each of its jobs."""
-        if name not in self._layouts:
+    def layout(self, name: str, exported: str | None = None) -> Layout:
+        """Plan an experiment, or the model that it exports, writing the spec of each job."""
+        if (name, exported) not in self._layouts:
             general, experiments = self.config.general, self.config.experiments
             if name not in experiments:
                 raise FairpipeError(
@@ -59,8 +64,10 @@ class Planner:
             built_in = None if experiment.table else self._untouched.experiments.get(name)
             data = plan_data(name, experiment, general, self.jobs, self._surveyor)
             plan = ExperimentPlan(name, experiment, general, data, self.jobs, self._surveyor)
-            splits, results = plan.splits_and_results()
-            self._layouts[name] = Layout(
+            if exported:
+                _check_exportable(name, experiment, exported)
+            splits, results = plan.on_every_domain(exported) if exported else plan.splits_and_results()
+            self._layouts[name, exported] = Layout(
                 name=name,
                 settings=experiment,
                 scale=general.scale if built_in else None,
@@ -71,14 +78,19 @@ class Planner:
                 translators=list(plan.translators),
                 results=results,
             )
-        return self._layouts[name]
+        return self._layouts[name, exported]
 
     def publish(self, stage: str, name: str) -> PublishSpec:
         """Plan the job that writes a view, or one kind of an experiment's files."""
         if (key := f"{stage}/{name}") not in self.requested:
             names: tuple[str, ...]
-            if stage != "view":
-                names, needs, imports, extra = (name,), self._needs(stage, name), [], {}
+            exported = None
+            if stage == "export":
+                own, _, exported = name.rpartition(".")
+                names, needs, imports, extra = (own,), self._needs(stage, name), [], {}
+            elif stage != "view":
+                names, needs, imports = (name,), self._needs(stage, name), []
+                extra = {"template": file_digest(REPORT_TEMPLATE)} if stage == "report" else {}
             elif name in VIEWS:
                 view = VIEWS[name]
                 names, needs, imports = view.experiments, view.needs, [view.module]
@@ -87,7 +99,7 @@ class Planner:
                 raise FairpipeError(
                     f"There is no table or figure {name!r}. {suggestion(name, VIEWS)}"
                 )
-            layouts = [self.layout(experiment) for experiment in names]
+            layouts = [self.layout(experiment, exported) for experiment in names]
             for layout in layouts if set(needs) - {"splits"} else ():
                 self._check_licence(layout)
             context = Context(
@@ -108,7 +120,7 @@ class Planner:
     def _needs(self, stage: str, name: str) -> tuple[str, ...]:
         if stage == "view":
             return VIEWS[name].needs
-        if stage == "compare" and not self.layout(name).settings.store_embeddings:
+        if stage in ("compare", "report") and not self.layout(name).settings.store_embeddings:
             return ("metrics",)
         return EXPERIMENT_NEEDS[stage]
 
@@ -126,24 +138,21 @@ class Planner:
 
     def companions(self, stage: str, name: str) -> list[PublishSpec]:
         """The experiments' own files that come with a table, so that its figures can be traced."""
-        if stage.startswith("gather"):
+        if stage.startswith("gather") or stage == "export":
             return []
         layouts = self.publish(stage, name).experiments
         needs = self._needs(stage, name)
         kinds = [need for need in needs if need in ("metrics", "probes")]
         return [self.publish(f"gather_{kind}", layout.name) for layout in layouts for kind in kinds]
 
-    def targets(self) -> list[str]:
-        """The table of each of the user's experiments, and all outputs of the studies."""
-        views = [
-            f"tables/{name}.md" if "table" in name else f"figures/{name}.png" for name in VIEWS
-        ]
-        own = [
-            name
+    def own_targets(self) -> list[str]:
+        """The report, the table and the models of each of the user's own experiments."""
+        return [
+            f"experiments/{name}/{file}"
             for name, experiment in self.config.experiments.items()
             if experiment.table or name not in self._untouched.experiments
+            for file in ("report.html", "table.md", *(f"models/{m}" for m in experiment.exportable))
         ]
-        return [*(f"experiments/{name}/table.md" for name in own), *views]
 
     def jobs_requested(self) -> list[Spec]:
         return self.jobs.behind(f for spec in self.requested.values() for f in spec.context.needs)
@@ -158,6 +167,18 @@ class Planner:
         return (
             f"This request trains {models:,} model(s) and {translators:,} translator(s), and needs "
             f"roughly {gigabytes:,.1f} GB of disk besides any downloads."
+        )
+
+
+def study_targets() -> list[str]:
+    return [f"tables/{name}.md" if "table" in name else f"figures/{name}.png" for name in VIEWS]
+
+
+def _check_exportable(name: str, experiment: Experiment, method: str) -> None:
+    if method not in experiment.exportable:
+        raise FairpipeError(
+            f"Experiment {name} has no model {method!r}: it must be one of its methods, and decide "
+            f"without the attributes. {suggestion(method, experiment.exportable)}"
         )
 
 

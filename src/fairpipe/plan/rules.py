@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairpipe.errors import FairpipeError
-from fairpipe.plan.planner import Planner
+from fairpipe.plan.planner import Planner, study_targets
 from fairpipe.specs import Context, PublishSpec
 from fairpipe.storage import read_json, write_json
 
@@ -48,8 +48,9 @@ class Rules:
 
         def inputs(wildcards: Wildcards) -> list[str]:
             with one_message():
-                spec = self.planner.publish(stage, wildcards.name)
-                companions = self.planner.companions(stage, wildcards.name)
+                name = f"{wildcards.name}.{wildcards.method}" if stage == "export" else wildcards.name
+                spec = self.planner.publish(stage, name)
+                companions = self.planner.companions(stage, name)
                 order = self._order(spec)
             gathered = [f"experiments/{other.name}/{other.product_name}" for other in companions]
             return self._under_results([order, *_finished(spec.context), *gathered])
@@ -73,9 +74,12 @@ class Rules:
                 os.utime(results / order, (0, 0))
         return order
 
-    def everything(self, wildcards: Wildcards) -> list[str]:
+    def studies(self, wildcards: Wildcards) -> list[str]:
+        return self._under_results(study_targets())
+
+    def by_default(self, wildcards: Wildcards) -> list[str]:
         with one_message():
-            return self._under_results(self.planner.targets())
+            return self._under_results(self.planner.own_targets() or study_targets())
 
     def print_forecast(self) -> None:
         if self.planner.requested:

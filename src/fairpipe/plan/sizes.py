@@ -87,7 +87,8 @@ class Sizes:
 
     def judge(self, settings: Training, outputs: int) -> dict[str, Any]:
         """For probing and for evaluating."""
-        fits = outputs * (1 + len(self.experiment.sensitive))
+        attributes = len(self.experiment.sensitive)
+        fits = outputs * (1 + attributes) + 2**attributes * ceil(self.rows / 100_000)
         return {
             "memory_mb": self.rows_memory_mb + self.rows * settings.width // 100_000,
             "minutes": BASE_MINUTES + ceil(fits * (0.2 + settings.width / 500)),

@@ -23,6 +23,7 @@ from fairpipe.storage import file_digest, read_json, short_digest, write_json
 class Survey:
     rows: int
     domains: list[str]
+    classes: int
     image_names: list[str]
 
 
@@ -79,6 +80,7 @@ def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
     overlap = isinstance(domain, Rotations) and domain.overlap
     for held_out in experiment.held_out or domains or [None]:
         assign_splits(rows, held_out, experiment.splits, overlap=overlap)
+    classes = rows["label"].nunique()
     if experiment.table and isinstance(source.images, ImageFiles):
-        return Survey(len(rows), domains, source.images.names_of(rows["row"]))
-    return Survey(len(rows), domains, [])
+        return Survey(len(rows), domains, classes, source.images.names_of(rows["row"]))
+    return Survey(len(rows), domains, classes, [])

@@ -1,14 +1,12 @@
 """An experiment's own table.md: all its methods side by side."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
 from fairpipe.evaluation import bootstrap
-from fairpipe.evaluation.scores import Floats
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import COLUMNS, headings, numbers
+from fairpipe.reporting.intervals import Resampled
 from fairpipe.reporting.leakage import label_reference, protected, strongest
 from fairpipe.reporting.results import Results, over_seeds
 from fairpipe.reporting.table import Cell, Number, Table
@@ -18,8 +16,6 @@ from fairpipe.settings.views import IN_DECISIONS
 
 SHOWN = ("auroc", "accuracy", "balanced_accuracy", "mean_gap", "emd", "dp_gap", *IN_DECISIONS)
 PROBED = ("accuracy", "balanced_accuracy", "auroc", "majority")
-PIECES = 8
-"""Resamples are measured a few at a time, to bound memory."""
 QUALITY = {
     "taken_for_target": "Taken for the target domain",
     "untranslated": "The same, untranslated",
@@ -30,24 +26,38 @@ QUALITY = {
 
 
 def comparison(results: Results) -> str:
-    probed = [_leakage(results)] if results.layout.settings.store_embeddings else []
-    details = [_differences(results), *probed, _translators(results)]
+    probed = [leakage(results)] if results.layout.settings.store_embeddings else []
+    details = [_differences(results), *probed, translators(results)]
     sections = [table.markdown(level=2) for table in details if table.rows]
     return "\n".join([_methods(results).markdown(), *sections])
 
 
-def _named(method: str, variant: str) -> str:
-    return METHODS[method].title + ("" if variant == DEFAULT else f" ({variant})")
+def picked_points(results: Results, method: str) -> str:
+    picks = results.selection[results.selection["method"] == method]
+    points = [_point(row.variant, row.strength) or DEFAULT for row in picks.itertuples()]
+    if len(set(points)) == 1:
+        return points[0]
+    return "; ".join(f"{p} with {site} held out" for p, site in zip(points, picks["held_out"], strict=True))
+
+
+def _point(variant: str, strength: float) -> str:
+    parts = [] if variant == DEFAULT else [variant]
+    return ", ".join(parts if np.isnan(strength) else [*parts, f"strength {strength:g}"])
+
+
+def _named(method: str, variant: str, strength: float = np.nan) -> str:
+    needs = "needs the attributes" if METHODS[method].needs_attributes else ""
+    details = ", ".join(filter(None, [_point(variant, strength), needs]))
+    return METHODS[method].title + (f" ({details})" if details else "")
 
 
 def _methods(results: Results) -> Table:
     shown = results.metrics[results.metrics["subset"] != "none"]
-    summary = over_seeds(shown, ["method", "variant"], list(SHOWN))
+    summary = over_seeds(shown, ["method", "variant", "strength"], list(SHOWN))
     picks = [
-        f"Picked for {METHODS[method].title}: {', '.join(dict.fromkeys(rows['variant']))}."
-        for method, rows in results.selection.groupby("method", sort=False)
-        if len(results.variants[method].candidates) > 1
-        and results.layout.settings.splits.validation
+        f"Picked for {METHODS[method].title}: {picked_points(results, method)}."
+        for method in results.variants
+        if results.has_choice(method) and results.layout.settings.splits.validation
     ]
     return Table(
         notes.titled(results.layout.settings.title, [results]),
@@ -69,12 +79,15 @@ def _differences(results: Results) -> Table:
     pairs += [
         (m, rival) for m in others if (rival := METHODS[m].rival) in methods and rival != first
     ]
-    resampled = _resample(results) if pairs else {}
+    least = results.layout.settings.evaluation.min_cell_rows
+    outputs = results.selected_predictions() if pairs else ()
+    resampled = Resampled.draw(outputs, results.prepared.rows, least)
     rows: list[list[Cell]] = []
     for method, other in pairs:
         rows.append([f"{METHODS[method].title} minus {METHODS[str(other)].title}"])
-        differences = resampled[method] - resampled[str(other)]
-        for metric, values in zip(bootstrap.RESAMPLED, differences, strict=True):
+        ours, theirs = resampled.of(method), resampled.of(str(other))
+        for metric in bootstrap.RESAMPLED:
+            values = ours[metric] - theirs[metric]
             _, digits, scale = COLUMNS[metric]
             value, low, high = (Number(v * scale, digits) for v in bootstrap.interval(values))
             rows[-1].append("-" if np.isnan(value.value) else f"{value} ({low} to {high})")
@@ -92,34 +105,7 @@ def _differences(results: Results) -> Table:
     )
 
 
-def _resample(results: Results) -> dict[str, Floats]:
-    """Each method's metrics per resample, averaged over subsets, held-out domains and seeds."""
-    source_rows = results.prepared.rows.drop_duplicates("row").set_index("row")
-    group_codes, groups = pd.factorize(source_rows["group_id"])
-    group_of_row = pd.Series(group_codes, source_rows.index)
-    weights = bootstrap.draw_weights(len(groups), bootstrap.RESAMPLES, np.random.default_rng(0))
-    least = results.layout.settings.evaluation.min_cell_rows
-    found = defaultdict(list)
-    for predictions in map(results.selected, results.predictions()):
-        for subset, rows in predictions[predictions["subset"] != "none"].groupby("subset"):
-            drawn = np.array_split(weights[group_of_row[rows["row"]]], PIECES, axis=1)
-            outcome = _outcome(rows, subset.split("+"), len(results.prepared.classes))
-            pieces = [bootstrap.resampled_metrics(outcome, piece, least) for piece in drawn]
-            found[rows["method"].iloc[0]].append(np.hstack(pieces))
-    return {method: bootstrap.mean_of_known(values) for method, values in found.items()}
-
-
-def _outcome(rows: pd.DataFrame, attributes: list[str], classes: int) -> bootstrap.Outcome:
-    scores = rows["score"] if classes == 2 else rows[[f"score_{k}" for k in range(classes)]]
-    return bootstrap.Outcome(
-        labels=rows["label"].to_numpy(),
-        scores=scores.to_numpy(),
-        decisions=rows["decision"].to_numpy(),
-        attributes=np.column_stack([pd.factorize(rows[name])[0] for name in attributes]),
-    )
-
-
-def _leakage(results: Results) -> Table:
+def leakage(results: Results) -> Table:
     probes = results.probes[results.probes["subset"] != "none"]
     of_target = probes[probes["predicts"] == "target"]
     leaks = strongest(pd.concat([of_target, protected(probes)]), "auroc")
@@ -145,7 +131,7 @@ def _leakage(results: Results) -> Table:
     )
 
 
-def _translators(results: Results) -> Table:
+def translators(results: Results) -> Table:
     rows: list[list[Cell]] = [
         [
             row.held_out,

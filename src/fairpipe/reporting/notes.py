@@ -104,9 +104,9 @@ def selection_note(results: Results) -> str:
     if binary:
         rules.append("the threshold with the largest TPR - FPR")
     rules += [
-        f"the point of {METHODS[method].title}'s sweep with {describe(variants.selection)}"
+        f"{METHODS[method].title}'s point with {describe(variants.selection, variants.gap)}"
         for method, variants in results.variants.items()
-        if len(variants.candidates) > 1
+        if results.has_choice(method)
     ]
     return f"Selection, on {share:.0%} of the source rows kept for validation: {'; '.join(rules)}."
 
@@ -127,8 +127,14 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
             f"{count} cell(s) of under {least} rows are left out of the gaps, and listed in "
             f"{results.layout.folder}/small_cells.csv."
         )
-    outputs = shown.groupby(["method", "variant", "subset"], sort=False)
-    widest = results.metrics.groupby(["method", "variant"])["score_sd"].mean().max()
+    return [*notes, *warnings(results, shown)]
+
+
+def warnings(results: Results, shown: pd.DataFrame) -> list[str]:
+    """Of the ways to a small gap that are no fairness."""
+    notes = []
+    outputs = shown.groupby(["method", "variant", "subset", "strength"], sort=False, dropna=False)
+    widest = results.metrics.groupby(["method", "variant"])["score_sd"].median().max()
     collapsed = outputs["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
     if collapsed.any():
         notes.append(

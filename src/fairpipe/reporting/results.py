@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairpipe.data.prepared import Fold, Prepared, read_parquet
+from fairpipe.data.prepared import Fold, Prepared, read_parquet, read_pieces
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.evaluation.selection import pick
 from fairpipe.settings.variants import Variants
@@ -17,6 +17,7 @@ from fairpipe.specs import Layout, Result
 from fairpipe.storage import read_json
 
 KEYS = ["method", "variant", "subset", "strength", "held_out", "seed"]
+PICKED = ["method", "held_out", "variant", "strength"]
 
 
 @dataclass(frozen=True)
@@ -55,25 +56,38 @@ class Results:
         return probes.drop(columns="strength")
 
     def predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
-        """One variant, held-out domain and seed at a time."""
+        """One combination of the six keys at a time."""
         for result in self.layout.results:
             if methods is None or result.method in methods:
-                yield from self._labelled(result, f"{result.evaluated}/predictions.parquet")
+                for piece in read_pieces(self.root / result.evaluated / "predictions.parquet"):
+                    yield from filter(len, self._labelled(result, piece))
+
+    def selected_predictions(self) -> Iterator[pd.DataFrame]:
+        return (piece for piece in self.predictions() if len(self.selected(piece.head(1))))
 
     @cached_property
     def selection(self) -> pd.DataFrame:
-        """The variant that source validation picks, per method and held-out domain."""
+        """The point that source validation picks for each method.
+
+        Each held-out domain needs its own pick: it is a source in the other folds.
+        """
         picks = []
         for (method, held_out), rows in self.validation.groupby(
             ["method", "held_out"], dropna=False, sort=False
         ):
             variants = self.variants[method]
             candidates = rows[rows["variant"].isin(variants.candidates)]
-            picks.append((method, held_out, pick(candidates, variants.selection)))
-        return pd.DataFrame(picks, columns=["method", "held_out", "variant"]).astype("str")
+            point = pick(candidates, variants.selection, ["variant", "strength"], variants.gap)
+            picks.append((method, held_out, *point))
+        return pd.DataFrame(picks, columns=PICKED).astype({"held_out": "str", "strength": float})
+
+    def has_choice(self, method: str) -> bool:
+        rows = self.validation[self.validation["method"] == method]
+        return len(self.variants[method].candidates) > 1 or rows["strength"].nunique() > 1
 
     def selected(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.merge(self.selection, on=["method", "held_out", "variant"])
+        keys = [key for key in PICKED if key in table]  # probes have no strength
+        return table.merge(self.selection[keys], on=keys)
 
     @cached_property
     def translators(self) -> pd.DataFrame:
@@ -106,18 +120,21 @@ class Results:
         return [read_json(self.root / run / "model.json") for run in result.runs]
 
     def _gathered(self, file: Callable[[Result], str]) -> pd.DataFrame:
-        pieces = (piece for r in self.layout.results for piece in self._labelled(r, file(r)))
+        pieces = (
+            piece
+            for result in self.layout.results
+            for piece in self._labelled(result, read_parquet(self.root / file(result)))
+        )
         return pd.concat(pieces, ignore_index=True)
 
-    def _labelled(self, result: Result, file: str) -> Iterator[pd.DataFrame]:
+    def _labelled(self, result: Result, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """A job knows its models by number alone, since experiments that share it name them."""
-        table = read_parquet(self.root / file)
         for variant, point in result.variants.items():
             rows = table[table["variant"] == point]
             rows = rows.assign(
                 method=result.method,
                 variant=variant,
-                strength=np.nan,
+                strength=rows.get("strength", np.nan),
                 held_out=pd.Series(result.held_out, rows.index, dtype="str"),
                 seed=result.seed,
             )
@@ -126,5 +143,5 @@ class Results:
 
 def over_seeds(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
     """Average within each seed, then give each column's "mean" and sample "std" over seeds."""
-    per_seed = table.groupby([*by, "seed"], sort=False)[columns].mean()
-    return per_seed.groupby(by, sort=False).agg(["mean", "std"])
+    per_seed = table.groupby([*by, "seed"], sort=False, dropna=False)[columns].mean()
+    return per_seed.groupby(by, sort=False, dropna=False).agg(["mean", "std"])

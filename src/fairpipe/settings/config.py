@@ -96,8 +96,7 @@ def load_config(values: Mapping[str, Any], folder: Path) -> Config:
 
 
 def _defaults_for(own: Layer, defaults: Mapping[str, Layer], hardware: str) -> Layer:
-    fair_method = "sisa" if own.get("domain") else "erm_f"
-    base: Layer = {} if "methods" in own else {"methods": {"erm": {}, fair_method: {}}}
+    base: Layer = {} if "methods" in own else {"methods": {"erm": {}, "dial": {}}}
     if not (colour := _colour(own)):
         return base
     if hardware == "auto":

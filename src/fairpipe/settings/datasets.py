@@ -28,6 +28,8 @@ class Dataset:
     """Whether images are fetched one by one, after the cohort is chosen."""
     evaluation_only: bool = False
     """Whether its licence forbids training, so that training takes `permit_training`."""
+    restricted: bool = False
+    """Whether its terms forbid passing on any of it, so that reports show no image."""
 
 
 DATASETS = {
@@ -38,5 +40,5 @@ DATASETS = {
     "cifar100": Dataset("cifar", ("cifar100",), "rgb", 60_000),
     "celeba": Dataset("celeba", ("celeba",), "rgb", 202_599),
     "facet": Dataset("facet", ("facet",), "rgb", 49_551, evaluation_only=True),
-    "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True),
+    "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True, restricted=True),
 }

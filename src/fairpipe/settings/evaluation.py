@@ -38,3 +38,8 @@ class Selection(Settings):
     @classmethod
     def _accept_rule_name(cls, value: Any) -> Any:
         return {"rule": value} if isinstance(value, str) else value
+
+
+class Report(Settings):
+    accuracy_loss: Annotated[float, Field(ge=0, le=1)] = 0.02
+    """The balanced accuracy that the recommended method may give up against the best."""

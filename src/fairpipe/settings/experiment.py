@@ -18,7 +18,7 @@ from fairpipe.errors import suggestion
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.datasets import DATASETS
-from fairpipe.settings.evaluation import Evaluation, Probes, Selection
+from fairpipe.settings.evaluation import Evaluation, Probes, Report, Selection
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.translator import TranslatorKind, TranslatorSettings
 from fairpipe.settings.variables import Rotations, Values
@@ -66,13 +66,15 @@ class Experiment(Cohort):
     methods: Annotated[
         dict[str, dict[str, Any]], Field(min_length=1), BeforeValidator(_without_nulls)
     ]
-    select: Selection = Selection()
+    select: Selection | None = None
     translator: TranslatorSettings = TranslatorSettings()
     embedded_train_rows: Annotated[int, Field(ge=50)] = 10_000
     store_embeddings: bool = True
     probes: Probes = Probes()
     evaluation: Evaluation = Evaluation()
     note: str | None = None
+    restricted: bool = False
+    report: Report = Report()
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -103,6 +105,9 @@ class Experiment(Cohort):
         for method in self.methods if self.probes.embeddings else ():
             if not set(own := METHODS[method].embeddings) & set(self.probes.embeddings or ()):
                 raise ValueError(f"probes.embeddings names none of {method}'s: {', '.join(own)}.")
+        for method in self.methods if images else ():
+            if METHODS[method].tables_only:
+                raise ValueError(f"{method} reads a table's columns, not images.")
         if self.held_out and self.domain is None:
             raise ValueError("held_out needs a domain.")
         return self
@@ -149,6 +154,14 @@ class Experiment(Cohort):
             for method, variants in self.variants().items()
             if method in original
         )
+
+    @property
+    def exportable(self) -> list[str]:
+        return [method for method in self.methods if not METHODS[method].needs_attributes]
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.restricted or bool(self.dataset and DATASETS[self.dataset].restricted)
 
     @property
     def translator_kind(self) -> TranslatorKind:

@@ -12,6 +12,10 @@ Form = Literal["code", "algorithm"]
 Conditioning = Literal["label", "attributes"]
 """What a translator preserves: G the label, G^s the label and the attributes."""
 
+Criterion = Literal["equalized_odds", "demographic_parity"]
+
+LOTS = 5
+"""The random parts of the training rows, for methods that need out-of-sample outputs."""
 OWN_ENCODERS = ("mlp", "cnn", "resnet18")
 
 
@@ -20,6 +24,7 @@ class Training(Settings):
 
     encoder: str = "mlp"
     pretrained: bool | str = False
+    frozen: bool = False
     hidden: tuple[PositiveInt, ...] = (128,)
     width: PositiveInt = 64
     epochs: PositiveInt = 8
@@ -29,6 +34,11 @@ class Training(Settings):
     shift: NonNegativeInt = 0
     keep: Literal["best", "last"] = "best"
     mixed_precision: bool = True
+
+    @property
+    def gap(self) -> str:
+        """The metric that validation judges its fairness by."""
+        return "eo_gap"
 
     def check(self, attributes: int) -> None:
         """Raise ValueError if these settings cannot serve so many attributes."""
@@ -56,6 +66,7 @@ class SelectiveSettings(FatdmSettings):
 
 class SisaSettings(SelectiveSettings):
     attribute_width: PositiveInt | None = None
+    pairs: Literal["all", "sampled"] = "all"
 
     def widths(self, attributes: int) -> tuple[int, int]:
         return split_width(self.width, self.attribute_width, attributes)
@@ -92,6 +103,32 @@ class RawSettings(Training):
     """Columns to hide besides the sensitive ones."""
 
 
+class DialSettings(Training):
+    strengths: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (0, 0.1, 0.3, 1, 3)
+    criterion: Criterion = "equalized_odds"
+    attribute_weight: PositiveFloat = 1.0
+    members: Annotated[int, Field(ge=1, le=LOTS)] | None = None
+
+    @property
+    def gap(self) -> str:
+        return "eo_gap" if self.criterion == "equalized_odds" else "dp_gap"
+
+    @property
+    def member_count(self) -> int:
+        """A member for every lot if they are cheap, so that every training row fits the rule."""
+        return self.members or (LOTS if self.encoder in ("mlp", "cnn") else 1)
+
+
+class GroupDroSettings(Training):
+    eta: PositiveFloat = 0.01
+
+
+class TreesSettings(Training):
+    rounds: PositiveInt = 200
+    leaves: Annotated[int, Field(ge=2)] = 31
+    shrinkage: PositiveFloat = 0.1
+
+
 @dataclass(frozen=True)
 class MethodEntry:
     title: str
@@ -109,6 +146,18 @@ class MethodEntry:
     """A method whose settings it starts from, if that one is in the same experiment."""
     rival: str | None = None
     """A method that it is compared with, besides the experiment's first."""
+    decisions: str = "fairpipe.decisions.rule"
+    """The module whose `fit` turns its stored outputs into decisions."""
+    decision_settings: tuple[str, ...] = ()
+    """Settings that only that module reads, so that changing them retrains nothing."""
+    select: str = "best_auroc"
+    """The rule that picks its point, if the config names none."""
+    trains_as: str | None = None
+    """A method whose runs it shares, since it only decides differently."""
+    needs_attributes: bool = False
+    """To decide. Such a method is a yardstick: it is never recommended, and has no model folder."""
+    tables_only: bool = False
+    two_classes_only: bool = False
 
 
 METHODS = {
@@ -153,4 +202,32 @@ METHODS = {
     ),
     "vae": MethodEntry("VAE", "fairpipe.methods.vae:Vae", embeddings=("mu", "z")),
     "raw": MethodEntry("Raw input", "fairpipe.methods.raw:Raw", RawSettings, embeddings=("x",)),
+    "dial": MethodEntry(
+        "Dial",
+        "fairpipe.methods.dial:Dial",
+        DialSettings,
+        rival="sisa",
+        decisions="fairpipe.decisions.dial",
+        decision_settings=("strengths", "criterion"),
+        select="smallest_gap_within",
+    ),
+    "group_dro": MethodEntry(
+        "GroupDRO", "fairpipe.methods.group_dro:GroupDro", GroupDroSettings, subsets="model_each"
+    ),
+    "trees": MethodEntry(
+        "Boosted trees",
+        "fairpipe.methods.trees:Trees",
+        TreesSettings,
+        embeddings=("score",),
+        tables_only=True,
+    ),
+    "threshold_optimizer": MethodEntry(
+        "ThresholdOptimizer",
+        "fairpipe.methods.erm:Erm",
+        ablates="erm",
+        decisions="fairpipe.decisions.per_group",
+        trains_as="erm",
+        needs_attributes=True,
+        two_classes_only=True,
+    ),
 }

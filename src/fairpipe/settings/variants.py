@@ -22,13 +22,17 @@ class Variants:
     """Those that `selection` picks among: a sweep's points, or just the default."""
     selection: Selection
 
+    @property
+    def gap(self) -> str:
+        return self.settings[self.candidates[0]].gap
+
 
 def expand(
-    method: str, block: Mapping[str, Any], *, shared: Mapping[str, Any], select: object, where: str
+    method: str, block: Mapping[str, Any], *, shared: Mapping[str, Any], select: object | None, where: str
 ) -> Variants:
     model = METHODS[method].settings
     values = {**shared, **block}
-    selection = parse(Selection, values.pop("select", select), f"{where}.select")
+    selection = parse(Selection, values.pop("select", select) or METHODS[method].select, f"{where}.select")
     ablations = values.pop("variants", None) or {}
     if not isinstance(ablations, Mapping) or not all(
         isinstance(changes, Mapping | None) for changes in ablations.values()
@@ -53,6 +57,8 @@ def _points(model: type[Training], values: Mapping[str, Any], where: str) -> dic
             raise FairpipeError(
                 f"{where}: pretrained needs a timm encoder, such as resnet18.a1_in1k."
             )
+        if point.frozen and not point.pretrained:
+            raise FairpipeError(f"{where}: frozen needs a pretrained encoder.")
         name = ",".join(f"{key}={_spelled(getattr(point, key))}" for key in swept)
         points[name or DEFAULT] = point
     return points

@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fairpipe.data.prepared import Fold
-from fairpipe.evaluation.embeddings import Entry, write_arrays, write_index
+from fairpipe.evaluation.embeddings import LEFT_OUT, Entry, write_arrays, write_index
+from fairpipe.methods.base import Method
 from fairpipe.specs import EmbedSpec
 from fairpipe.storage import read_json
 from fairpipe.training.device import device_name, pick_device
 from fairpipe.training.models import load_models, predict, served_subsets
 
+MOST_LEFT_OUT_ROWS = 50_000
+
 
 def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:
     folder, fold, device = results / spec.folder, Fold.open(results, spec.split), pick_device()
-    parts = {part: fold.positions(part) for part in ("train", "validation", "test")}
     # Shuffled, so that any first part of the stored training rows is a fair sample too.
-    parts["train"] = np.random.default_rng(0).permutation(parts["train"])[: spec.train_rows or 0]
+    train = np.random.default_rng(0).permutation(fold.positions("train"))
+    parts = {"train": train[: spec.train_rows or 0]}
+    parts |= {part: fold.positions(part) for part in ("validation", "test")}
     source_rows = fold.prepared.rows["row"].to_numpy()
 
     entries: list[Entry] = []
@@ -28,15 +33,35 @@ def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:
             model.to(device)
             for subset, audited in served_subsets(method, model.problem):
                 torch.manual_seed(0)  # for the methods that sample their embeddings
-                arrays: dict[str, Any] = {}
+                arrays = _left_out(model, fold, train)
                 for part, positions in parts.items():
-                    outputs = predict(model, fold.inputs, positions, subset)
-                    if spec.train_rows is None:
-                        outputs = {"logits": outputs["logits"]}
-                    found = {"position": positions, "row": source_rows[positions], **outputs}
-                    arrays |= {f"{part}.{name}": values for name, values in found.items()}
-                embeddings = [name for name in outputs if name != "logits"]
-                entries.append(Entry(f"{len(entries)}.safetensors", point, audited, embeddings))
-                write_arrays(folder / entries[-1].file, arrays)
+                    found = predict(model, fold.inputs, positions, subset)
+                    embeddings = {} if spec.train_rows is None else found.embeddings
+                    stored = {"position": positions, "row": source_rows[positions]}
+                    stored |= found.outputs | embeddings
+                    arrays |= {f"{part}.{name}": values for name, values in stored.items()}
+                entry = Entry(
+                    file=f"{len(entries)}.safetensors",
+                    run=run_folder,
+                    point=point,
+                    audited=audited,
+                    embeddings=list(embeddings),
+                    extras=[name for name in found.outputs if name != "logits"],
+                    parts=["validation", "test", *([LEFT_OUT] if model.left_out_models() else [])],
+                )
+                write_arrays(folder / entry.file, arrays)
+                entries.append(entry)
     write_index(folder, entries)
     return {"device": device_name(device)}
+
+
+def _left_out(model: Method[Any], fold: Fold, train: NDArray[np.int64]) -> dict[str, Any]:
+    """The training rows, each through the member that never learned from it."""
+    members = model.left_out_models()
+    pieces: list[dict[str, Any]] = []
+    for lot, member in enumerate(members):
+        positions = train[fold.lots[train] == lot][: MOST_LEFT_OUT_ROWS // len(members)]
+        found = predict(member, fold.inputs, positions, ())
+        pieces.append({"position": positions, **found.outputs})
+    names = pieces[0] if pieces else ()
+    return {f"{LEFT_OUT}.{name}": np.concatenate([p[name] for p in pieces]) for name in names}

@@ -1,18 +1,15 @@
 """Write an experiment's metrics, predictions and splits under their fixed names."""
 
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet as pq
 
-from fairpipe.data.prepared import to_arrow, write_parquet
+from fairpipe.data.prepared import parquet_writer, write_parquet
 from fairpipe.evaluation.metrics import METRICS
 from fairpipe.reporting.cells import small_cells
 from fairpipe.reporting.csv import write_csv
 from fairpipe.reporting.results import KEYS, Results
 from fairpipe.specs import GatherMetricsSpec
-from fairpipe.storage import atomic
 
 
 def run(spec: GatherMetricsSpec, results: Path) -> None:
@@ -25,14 +22,9 @@ def run(spec: GatherMetricsSpec, results: Path) -> None:
     write_csv(small_cells(found), folder / "small_cells.csv")
     write_parquet(_splits(found), folder / "splits.parquet")
 
-    pieces = map(to_arrow, found.predictions())
-    first = next(pieces)
-    with (
-        atomic(folder / "predictions.parquet") as scratch,
-        pq.ParquetWriter(scratch, first.schema) as writer,
-    ):
-        for piece in chain([first], pieces):
-            writer.write_table(piece)
+    with parquet_writer(folder / "predictions.parquet") as write:
+        for piece in found.predictions():
+            write(piece)
 
 
 def _splits(found: Results) -> pd.DataFrame:

@@ -6,19 +6,22 @@ import numpy as np
 
 from fairpipe.data.arrays import in_pieces, write_pieces
 from fairpipe.data.features import Feature, encode, fit_encoding, input_names
+from fairpipe.data.pixels import fit_scaling, flatten
 from fairpipe.data.prepared import Prepared, write_parquet
-from fairpipe.data.splits import TRAIN, assign_splits
+from fairpipe.data.splits import TRAIN, assign_splits, assign_without_test
 from fairpipe.specs import SplitSpec
 from fairpipe.storage import write_json
 
 
 def run(spec: SplitSpec, results: Path) -> None:
     folder, prepared = results / spec.folder, Prepared(results / spec.prepared)
-    split = assign_splits(
-        prepared.rows, spec.held_out, spec.splits, overlap=prepared.facts["overlap"]
-    )
+    if spec.tested:
+        overlap = prepared.facts["overlap"]
+        split = assign_splits(prepared.rows, spec.held_out, spec.splits, overlap=overlap)
+    else:
+        split = assign_without_test(prepared.rows, spec.splits)
     train = np.flatnonzero(split == TRAIN)
-    encoding = names = None
+    encoding = names = scaling = None
     if prepared.facts["features"]:
         features = [Feature(**feature) for feature in prepared.facts["features"]]
         encoding = fit_encoding(prepared.inputs[train], features)
@@ -27,16 +30,14 @@ def run(spec: SplitSpec, results: Path) -> None:
         encoded = (encode(prepared.inputs[piece], features, encoding) for piece in pieces)
         write_pieces(folder / "inputs.npy", encoded, len(split))
     elif spec.flatten:
-        from fairpipe.data.pixels import flatten  # scikit-learn is slow to import
-
-        names = []
-        vectors = flatten(prepared.inputs, train, spec.flatten)
-        write_pieces(folder / "inputs.npy", [vectors], len(split))
+        names, scaling = [], fit_scaling(prepared.inputs[train], spec.flatten)
+        write_pieces(folder / "inputs.npy", [flatten(prepared.inputs, scaling)], len(split))
     facts = {
         "prepared": spec.prepared,
         "held_out": spec.held_out,
         "rows": split.value_counts().to_dict(),
         "encoding": encoding,
+        "pixel_scaling": scaling,
         "input_names": names,
     }
     write_json(folder / "split.json", facts)

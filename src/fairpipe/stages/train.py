@@ -1,5 +1,6 @@
 """Train one model, or several points of a sweep as one batched model."""
 
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ import torch
 
 from fairpipe.data.prepared import Fold
 from fairpipe.evaluation.scores import checkpoint_score, log_odds
-from fairpipe.methods.base import Method, Problem, build_method
+from fairpipe.methods.base import FittedAtOnce, Method, Problem, build_method
+from fairpipe.networks.inputs import kept_near
 from fairpipe.settings.methods import METHODS, Training
 from fairpipe.specs import TrainSpec
 from fairpipe.training.batches import Batches
 from fairpipe.training.device import device_name, pick_device
-from fairpipe.training.loop import fit
+from fairpipe.training.loop import Trained, fit
 from fairpipe.training.models import predict, save_models, served_subsets
 from fairpipe.training.stack import Stack
 from fairpipe.translators.translations import open_translations
@@ -31,17 +33,22 @@ def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
 
     def validate() -> float:
         asked = [subset for subset, audited in served_subsets(spec.method, problem) if any(audited)]
-        outputs = (predict(model, fold.inputs, validation, subset) for subset in asked)
+        outputs = (predict(model, fold.inputs, validation, subset).outputs for subset in asked)
         labels = fold.prepared.labels[validation]
         return float(np.mean([checkpoint_score(labels, log_odds(o["logits"])) for o in outputs]))
 
-    trained = fit(
-        model,
-        training_batches(spec, points[0], fold, results, device),
-        validate,
-        checkpoint=results / spec.checkpoint,
-        checkpoint_seconds=spec.context.checkpoint_seconds,
-    )
+    if isinstance(model, FittedAtOnce):
+        started, train = time.monotonic(), fold.positions("train")
+        model.fit(fold.inputs[train], fold.prepared.labels[train])
+        trained = Trained(time.monotonic() - started, kept_epoch=1, validation_scores=[])
+    else:
+        trained = fit(
+            model,
+            training_batches(spec, points[0], fold, results, device),
+            validate,
+            checkpoint=results / spec.checkpoint,
+            checkpoint_seconds=spec.context.checkpoint_seconds,
+        )
     if isinstance(model, Stack):
         model.unstack()
     facts = {"device": device_name(device), "data": fold.facts["prepared"]}
@@ -77,11 +84,12 @@ def training_batches(
 ) -> Batches:
     train = fold.positions("train")
     return Batches(
-        inputs=fold.inputs,
+        inputs=kept_near(fold.inputs, device),
         positions=train,
         labels=fold.prepared.labels[train],
         attributes=fold.attributes[train],
         domains=fold.domains[train],
+        lots=fold.lots[train],
         translations={
             role: open_translations(results, folder, device)
             for role, folder in spec.translators.items()

@@ -3,32 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
 from fairpipe.data.prepared import Codes
 from fairpipe.methods.base import Batch
-from fairpipe.networks.inputs import to_network
+from fairpipe.networks.inputs import Stored, to_network
 from fairpipe.settings.methods import Conditioning
 
 
 class Translated(Protocol):
-    def of_training_rows(self, rows: Codes, hops: Codes) -> NDArray[Any]: ...
+    def of_training_rows(self, rows: Codes, hops: Codes) -> Stored: ...
 
 
 @dataclass(frozen=True)
 class Batches:
-    inputs: NDArray[Any]
+    inputs: Stored
     positions: Codes
-    """Of the training rows in `inputs`. The three arrays below hold just those rows."""
+    """Of the training rows in `inputs`. The four arrays below hold just those rows."""
     labels: Codes
     attributes: Codes
     domains: Codes
+    lots: Codes
     translations: Mapping[Conditioning, Translated]
     size: int
     by_domain: bool
@@ -67,6 +67,7 @@ class Batches:
             attributes=torch.from_numpy(self.attributes[rows]).to(self.device),
             translated=dict(zip(self.translations, translated, strict=True)),
             epoch=epoch,
+            lots=torch.from_numpy(self.lots[rows]).to(self.device),
         )
 
     def _shifted(self, views: list[Tensor]) -> list[Tensor]:

@@ -1,13 +1,14 @@
 """Trained models: storing them, opening them, and running them over rows."""
 
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from fairpipe.data.arrays import in_pieces
 from fairpipe.data.prepared import Codes
@@ -56,16 +57,26 @@ def served_subsets(name: str, problem: Problem) -> list[tuple[Subset, list[Subse
     return [(subset, [subset]) for subset in asked]
 
 
+class Predicted(NamedTuple):
+    outputs: dict[str, NDArray[np.float32]]
+    """The "logits", and the method's extras."""
+    embeddings: dict[str, NDArray[np.float32]]
+
+
 @torch.no_grad()
-def predict(
-    model: Method[Any], inputs: NDArray[Any], positions: Codes, subset: Subset
-) -> dict[str, NDArray[np.float32]]:
-    """The "logits" and each embedding of the rows at `positions`, in full precision."""
-    device = next(model.eval().parameters()).device
+def predict(model: Method[Any], inputs: NDArray[Any], positions: Codes, subset: Subset) -> Predicted:
+    """For the rows at `positions`, in full precision."""
+    device = next(chain(model.eval().parameters(), model.buffers())).device
     pieces = in_pieces(positions, rows_per_pass(inputs.shape[1:], device)) or [positions]
-    outputs: dict[str, list[NDArray[np.float32]]] = {}
+    outputs, embeddings = [], []
     for piece in pieces:
-        logits, embeddings = model(to_network(inputs[piece], device), subset)
-        for name, values in {"logits": logits, **embeddings}.items():
-            outputs.setdefault(name, []).append(values.cpu().numpy())
-    return {name: np.concatenate(values) for name, values in outputs.items()}
+        # Not every backbone takes an empty batch, so a row stands in and is cut off again.
+        found = model(to_network(inputs[piece] if len(piece) else inputs[:1], device), subset)
+        named = {"logits": found.logits, **found.extras}
+        outputs.append({name: values[: len(piece)].cpu() for name, values in named.items()})
+        embeddings.append({name: z[: len(piece)].cpu() for name, z in found.embeddings.items()})
+    return Predicted(_joined(outputs), _joined(embeddings))
+
+
+def _joined(pieces: list[dict[str, Tensor]]) -> dict[str, NDArray[np.float32]]:
+    return {name: torch.cat([piece[name] for piece in pieces]).numpy() for name in pieces[0]}

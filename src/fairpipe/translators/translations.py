@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairpipe.data.arrays import in_pieces, write_pieces
 from fairpipe.data.prepared import Codes, Fold
-from fairpipe.networks.inputs import rows_per_pass, to_network, to_stored
+from fairpipe.networks.inputs import Stored, kept_near, rows_per_pass, to_network, to_stored
 from fairpipe.networks.tensors import load_tensors
 from fairpipe.specs import TranslateSpec, read_spec
 from fairpipe.translators.base import Examples, Translator
@@ -95,10 +95,12 @@ class Translations:
         write_pieces(self.file, pieces, len(self.train))
 
     @cached_property
-    def _stored(self) -> NDArray[Any] | None:
-        return np.load(self.file, mmap_mode="r") if self.file.exists() else None
+    def _stored(self) -> Stored | None:
+        if not self.file.exists():
+            return None
+        return kept_near(np.load(self.file, mmap_mode="r"), self.device)
 
-    def of_training_rows(self, rows: Codes, hops: Codes) -> NDArray[Any]:
+    def of_training_rows(self, rows: Codes, hops: Codes) -> Stored:
         """`rows` counts among the training rows."""
         if self._stored is None:
             return self.compute(self.train[rows], hops)

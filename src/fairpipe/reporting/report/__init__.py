@@ -1,0 +1,1 @@
+"""report.html: the answer in plain words, then its evidence."""
