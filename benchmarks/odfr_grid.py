@@ -1,6 +1,6 @@
 """Time one 8 x 8 sensitivity grid on Adult: as one batched model, and one model at a time.
 
-    python benchmarks/odfr_grid.py /path/to/adult
+python benchmarks/odfr_grid.py /path/to/adult
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Time and peak memory of preparing 5,000 and 50,000 generated JPEGs.
 
-    python benchmarks/prepare_images.py
+python benchmarks/prepare_images.py
 """
 
 import os

@@ -1,1 +1,1 @@
-"""Classifiers that stay accurate and fair at an unseen site. docs/python.md lists the public API."""
+"""Classifiers that stay accurate and fair at an unseen site. Its public part is `api`."""

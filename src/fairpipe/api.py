@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 __all__ = ["FairpipeError", "build", "compute_metrics", "load_model"]
 
 
-def build(name: str, config: Mapping[str, Any], *, results: str | Path = "results", models: Iterable[str] = ()) -> None:
+def build(
+    name: str,
+    config: Mapping[str, Any],
+    *,
+    results: str | Path = "results",
+    models: Iterable[str] = (),
+) -> None:
     """Build an experiment's files, or a table or figure such as "table14", without Snakemake.
 
     `config` holds what a config file would. Jobs run one by one in this process, and those whose

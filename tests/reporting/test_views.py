@@ -61,9 +61,10 @@ def built(tmp_path_factory):
         **dict.fromkeys(SISA_DATASETS, sisa),
         "celeba": {**sisa, "sensitive": ["male", "young"]},
         **dict.fromkeys(["adult", "german"], odfr),
-        **dict.fromkeys(
-            ["yaleb", "yaleb_report", "cifar10", "cifar100"], {**odfr, "stand_in_rows": 400}
-        ),
+        **{
+            name: {**odfr, "stand_in_rows": 400}
+            for name in ["yaleb", "yaleb_report", "cifar10", "cifar100"]
+        },
         "adult_lambdas": {"methods": {"odfr": {"lambda_e": [0.1, 1], "lambda_od": [0.01, 0.1]}}},
         "adult_gammas": {"methods": {"odfr": {"gamma_e": [1, 2], "gamma_od": [1, 2, 3]}}},
     }

@@ -32,6 +32,10 @@ onstart:
     announce(Path("results"))
 
 
+onsuccess:
+    plan.print_reports()
+
+
 wildcard_constraints:
     key=r"\w+",
     name=r"[^/]+",

@@ -1,58 +1,55 @@
-"""Parses the command line. Each command imports what it needs, so that --help is quick."""
+"""Runs the command that was asked for, importing no more than it needs."""
 
-import argparse
+import re
 import sys
-from pathlib import Path
+import warnings
+from argparse import Namespace
 
-from fairpipe.cli.config_files import check_config_files
+from fairpipe.cli.config_files import config_files
+from fairpipe.cli.parser import build_parser
 from fairpipe.errors import FairpipeError
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="fairpipe", description="Train classifiers that stay fair at an unseen site."
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    run = commands.add_parser(
-        "run",
-        allow_abbrev=False,
-        help="run the workflow, recovering from a killed run",
-        description="Run the workflow. Targets and all other arguments go to Snakemake.",
-    )
-    run.add_argument("--profile", help="a Snakemake profile; 'slurm' is built in")
-    prune = commands.add_parser(
-        "prune",
-        help="list or delete the runs that a config no longer uses",
-        description="List the stored runs that no experiment of the config uses.",
-    )
-    prune.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for `run`")
-    prune.add_argument("--delete", action="store_true", help="delete them too")
-    for command in (run, prune):
-        command.add_argument(
-            "--configfile", type=Path, nargs="+", default=[], help="your settings, in YAML"
-        )
-        command.add_argument(
-            "--directory", "-d", type=Path, default=Path(), help="the folder that holds results/"
-        )
-    return parser
 
 
 def main() -> None:
     parser = build_parser()
     arguments, others = parser.parse_known_args()
+    if arguments.command != "run":
+        parser.parse_args()  # refuses the unknown arguments that only `run` passes on
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        check_config_files(arguments.configfile)
-        if arguments.command == "run":
+        _dispatch(arguments, others)
+    except (FairpipeError, OSError) as error:
+        sys.exit(f"Error: {_with_flags(str(error)) if 'encoding' in arguments else error}")
+
+
+def _dispatch(arguments: Namespace, others: list[str]) -> None:
+    match arguments.command:
+        case "init":
+            from fairpipe.cli.init import init
+
+            init(arguments)
+        case "predict":
+            from fairpipe.cli.predict import predict
+
+            predict(arguments)
+        case "audit":
+            from fairpipe.cli.audit import audit
+
+            audit(arguments)
+        case "run":
             from fairpipe.cli.run import run
 
-            files = (
-                ["--configfile", *map(str, arguments.configfile)] if arguments.configfile else []
-            )
-            run(arguments.directory, arguments.profile, [*others, *files])
-        else:
+            files = config_files(arguments.configfile, arguments.directory)
+            stated = ["--configfile", *map(str, files)] if files else []
+            run(arguments.directory, arguments.profile, [*others, *stated])
+        case "prune":
             from fairpipe.cli.prune import prune
 
-            parser.parse_args()  # refuses the unknown arguments that only `run` passes on
-            prune(arguments.directory, arguments.configfile, arguments.config, arguments.delete)
-    except FairpipeError as error:
-        sys.exit(f"Error: {error}")
+            files = config_files(arguments.configfile, arguments.directory)
+            prune(arguments.directory, files, arguments.config, arguments.delete)
+
+
+def _with_flags(message: str) -> str:
+    """These commands read no config, so a setting is named by its flag."""
+    settings = r"\breading\.(encoding|separator|skip_rows|decimal|missing)\b|`(categorical)`"
+    return re.sub(settings, lambda found: f"--{found[1] or found[2]}".replace("_", "-"), message)

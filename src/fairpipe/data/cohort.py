@@ -10,6 +10,7 @@ from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.variables import Rotations, Variable
 
 MAX_LEVELS = 200
+MAX_GROUPS = 2000
 NO_DOMAIN = "all"
 
 
@@ -64,6 +65,11 @@ def checked(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
         if len(levels := rows[name].cat.categories) < 2:
             found = f"only one class, {listing(levels)}," if len(levels) else "no value"
             raise FairpipeError(f"{role} has {found} in the {len(rows):,} usable rows.")
+    if (groups := len(rows[cohort.attribute_names].dropna().drop_duplicates())) > MAX_GROUPS:
+        raise FairpipeError(
+            f"The sensitive attributes form {groups:,} groups together, and the most is "
+            f"{MAX_GROUPS:,}. Name fewer, or merge their values with `bins` or `levels`."
+        )
     return rows
 
 

@@ -77,10 +77,14 @@ def _grouped(text: pd.Series, levels: dict[str, tuple[str, ...]], role: str) -> 
     return named
 
 
+def spelling_aside(text: pd.Series) -> pd.Series:
+    return text.str.normalize("NFKC").str.casefold().str.removesuffix(".")
+
+
 def check_spelling(text: pd.Series, named: pd.Series, role: str, remedy: str) -> None:
     """Refuse two spellings of what is probably one value, if `named` keeps them apart."""
     pairs = pd.DataFrame({"value": text, "level": named}).dropna(subset="value").drop_duplicates()
-    folded = pairs["value"].str.normalize("NFKC").str.casefold().str.removesuffix(".")
+    folded = spelling_aside(pairs["value"])
     apart = pairs["level"].groupby(folded).nunique(dropna=False) > 1
     if apart.any():
         twins = pairs["value"][folded == apart.idxmax()]
@@ -95,7 +99,11 @@ def _natural_order(text: pd.Series, role: str, most: int) -> list[str]:
     numbers = pd.to_numeric(values, errors="coerce")
     numeric = bool(numbers.notna().all())
     if len(values) > most or (numeric and role == "sensitive" and len(values) > 20):
-        remedy = "Cut it with `bins`" if numeric else "Merge values with `levels`"
+        remedy = (
+            "Cut it with `bins`, or on the command line as in --bins age=40,60"
+            if numeric
+            else "Merge values with `levels`"
+        )
         raise FairpipeError(
             f"{role}: column {text.name!r} has {len(values):,} different values, too many to "
             f"treat each as a category. {remedy}."

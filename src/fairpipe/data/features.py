@@ -34,16 +34,14 @@ def raw_features(
         column_of(table, name, "categorical")
     for name in cohort.ignore:
         column_of(table, name, "ignore")
-    names = [
-        n for n in cohort.features or _default_features(table, cohort) if n not in cohort.ignore
-    ]
+    names = feature_names(table, cohort)
     if not names:
         raise FairpipeError("No column is left to learn from. Add `features` or `images`.")
     raw = np.empty((len(rows), len(names)))
     features = []
     for index, name in enumerate(names):
         column = column_of(table, name, "features").iloc[rows]
-        if name in cohort.categorical or not _mostly_numbers(column):
+        if name in cohort.categorical or not mostly_numbers(column):
             text = as_text(column)
             if name not in cohort.categorical:
                 check_spelling(text, text, "features", "list it under `categorical` to keep both")
@@ -59,14 +57,15 @@ def raw_features(
     return raw, features
 
 
-def _default_features(table: pd.DataFrame, cohort: Cohort) -> list[str]:
+def feature_names(table: pd.DataFrame, cohort: Cohort) -> list[str]:
     variables = (cohort.target, cohort.domain, *cohort.sensitive)
     taken = {variable.column for variable in variables if isinstance(variable, Variable)}
     taken |= {name for name in (cohort.group, cohort.split, cohort.dataset and OWN_SPLIT) if name}
-    return [name for name in table if name not in taken]
+    names = cohort.features or [name for name in table if name not in taken]
+    return [name for name in names if name not in cohort.ignore]
 
 
-def _mostly_numbers(column: pd.Series) -> bool:
+def mostly_numbers(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column) or column.isna().all():
         return True
     return bool(column.dropna().astype("str").str.fullmatch(LOOKS_NUMERIC).mean() > 0.5)

@@ -18,6 +18,7 @@ from fairpipe.settings.variables import Rotations
 from fairpipe.storage import read_json, write_json
 
 IMAGES_PER_PIECE = 256
+UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 SKIP_ADVICE = "or set images.skip_unreadable: true to leave such rows out and count them."
 
 
@@ -51,7 +52,7 @@ def decode_all(
     def decode(row: int) -> bytes | None:
         try:
             return (render(images.open(row), settings, angles[row]) * in_view).tobytes()
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        except UNREADABLE as error:
             if settings.skip_unreadable:
                 return None
             name = images.path(row) if isinstance(images, ImageFiles) else f"in row {row + 1}"

@@ -26,8 +26,8 @@ def open_source(cohort: Cohort, paths: Mapping[str, Path]) -> Source:
     table = read_table(paths[TABLE], cohort.reading)
     if not (cohort.images and cohort.images.column):
         return Source(table)
-    names = column_of(table, cohort.images.column, "images").fillna("")
-    return Source(table, ImageFiles(paths[IMAGES], list(names.str.replace("\\", "/"))))
+    names = column_of(table, cohort.images.column, "images")
+    return Source(table, ImageFiles.named(paths[IMAGES], names))
 
 
 def digests(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,11 @@ class ImageFiles:
     names: list[str]
     boxes: NDArray[np.float64] | None = None
     """Left, top, right and bottom, in pixels."""
+
+    @classmethod
+    def named(cls, root: Path, column: pd.Series) -> Self:
+        """From a user's table, which may have been written on Windows."""
+        return cls(root, list(column.fillna("").str.replace("\\", "/")))
 
     def path(self, row: int) -> Path:
         return self.root / self.names[row]

@@ -1,12 +1,14 @@
 """The one reader of users' tables. Every value comes back as trimmed text, or as missing."""
 
 import glob
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import duckdb
 import pandas as pd
+import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.settings.cohort import Reading
@@ -16,37 +18,72 @@ COMMA_NUMBER = r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?"
 PLAINLY_DECIMAL_COMMA = r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))"
 PLAINLY_DECIMAL_POINT = r"[-+]?(0\.\d+|\d+\.(\d\d?|\d{4,}))"
 DOTTED_THOUSANDS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
+ROWS_PER_PIECE = 100_000
 
 
 def read_table(path: Path, reading: Reading) -> pd.DataFrame:
+    table = pd.concat(_text_pieces(path, reading, None))
+    return _with_decimal_points(table, path) if _has_decimal_commas(table, reading) else table
+
+
+def read_table_in_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[pd.DataFrame]:
+    """For a table of any length. `alone` names a column that may be the only one."""
+    commas = False
+    for piece in _text_pieces(path, reading, alone):
+        commas = commas or _has_decimal_commas(piece, reading)
+        yield _with_decimal_points(piece, path) if commas else piece
+
+
+def as_read(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """A table from memory, as if it had been saved and read."""
+    text = _trimmed(table.reset_index(drop=True))
+    names = pd.Series(table.columns, dtype="str").str.strip().str.normalize("NFC")
+    if len(repeated := names[names.duplicated()]):
+        raise FairpipeError(f"The table has more than one column named {listing(repeated)}.")
+    return text.mask(text.isin(reading.missing)).set_axis(list(names), axis="columns")
+
+
+def _text_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[pd.DataFrame]:
+    header, done = None, 0
+    for cells in _checked_cells(path, reading):
+        cells = _trimmed(cells).dropna(how="all")
+        if header is None and len(cells):
+            header, cells = _header(cells, path, alone), cells.iloc[1:]
+        if header is not None and len(cells):
+            table = cells[header.index].set_axis(list(header), axis="columns")
+            yield table.mask(table.isin(reading.missing)).set_axis(range(done, done + len(table)))
+            done += len(table)
+    if not done:
+        raise FairpipeError(f"{path} has no rows below a header.")
+
+
+def _trimmed(cells: pd.DataFrame) -> pd.DataFrame:
+    cells = cells.astype("str").apply(lambda column: column.str.strip("\0").str.strip())
+    return cells.mask(cells == "")
+
+
+def _checked_cells(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     if not path.is_file():
         raise FairpipeError(f"The table {path} does not exist.")
     try:
-        cells = _read_cells(path, reading).astype("str")
+        yield from _read_cells(path, reading)
     except (duckdb.Error, ValueError, BadZipFile, OSError) as error:
         cause = " ".join(str(error).splitlines()[:3])[:300]
         raise FairpipeError(
             f"{path} cannot be read as a table ({cause}). If it is text, check that it has one "
             "kind of line end, no stray quotes and the same number of fields on every line, or "
-            "state its encoding, separator or skip_rows under `reading`."
+            "state reading.encoding, reading.separator or reading.skip_rows."
         ) from error
-    cells = cells.apply(lambda column: column.str.strip("\0").str.strip())
-    cells = cells.mask(cells == "").dropna(how="all")
-    table = _name_columns(cells, path)
-    table = table.mask(table.isin(reading.missing))
-    return table if reading.decimal == "." else _with_decimal_points(table, reading, path)
 
 
-def _read_cells(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_cells(path: Path, reading: Reading) -> Iterable[pd.DataFrame]:
     """The header is read as a row, since libraries rename a repeated column without a word."""
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        # Otherwise whole numbers beside a blank become floats, and long identifiers merge.
-        table = pd.read_parquet(path, dtype_backend="numpy_nullable").astype("str")
-        return pd.concat([table.columns.to_frame().T, table], ignore_index=True)
+        return _parquet_cells(path)
     if suffix == ".xlsx":
         skip = reading.skip_rows
-        return pd.read_excel(path, header=None, dtype="str", skiprows=skip, keep_default_na=False)
+        return [pd.read_excel(path, header=None, dtype="str", skiprows=skip, keep_default_na=False)]
     stated = {"sep": reading.separator, "skip": reading.skip_rows, "encoding": reading.encoding}
     options: dict[str, Any] = {
         **{key: value for key, value in stated.items() if value is not None},
@@ -60,14 +97,26 @@ def _read_cells(path: Path, reading: Reading) -> pd.DataFrame:
     }
     # In SQL, since DuckDB's Python function of the same name takes no encoding but UTF-8.
     query = f"FROM read_csv($file, {', '.join(f'{key} = ${key}' for key in options)})"
-    return duckdb.execute(query, {"file": glob.escape(str(path.resolve())), **options}).df()
+    found = duckdb.connect().sql(
+        query, params={"file": glob.escape(str(path.resolve())), **options}
+    )
+    return (batch.to_pandas() for batch in found.to_arrow_reader(ROWS_PER_PIECE))
 
 
-def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    cells = cells.dropna(axis="columns", how="all")
-    if len(cells) < 2:
-        raise FairpipeError(f"{path} has no rows below a header.")
-    header = cells.iloc[0].str.normalize("NFC")
+def _parquet_cells(path: Path) -> Iterator[pd.DataFrame]:
+    file = pq.ParquetFile(path)
+    names = file.schema_arrow.names
+    yield pd.DataFrame([["" if name.startswith("__index_level_") else name for name in names]])
+    for batch in file.iter_batches(ROWS_PER_PIECE):
+        # Otherwise whole numbers beside a blank become floats, and long identifiers merge.
+        cells = batch.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+        yield cells.set_axis(range(len(names)), axis="columns")
+
+
+def _header(cells: pd.DataFrame, path: Path, alone: str | None) -> pd.Series:
+    header = cells.dropna(axis="columns", how="all").iloc[0].str.normalize("NFC")
+    if list(header.dropna()) == [alone]:
+        return header.dropna()
     if len(header) == 1:
         raise FairpipeError(
             f"{path} reads as a single column, {header.iloc[0]!r:.80}. Check that every line has "
@@ -84,25 +133,32 @@ def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
             "or set reading.skip_rows if that line is not the header."
         )
     # A column with no name is the row index that R and pandas write by default.
-    named = cells.loc[:, header.notna()].iloc[1:]
-    return named.set_axis(list(header.dropna()), axis="columns").reset_index(drop=True)
+    return header.dropna()
 
 
-def _has_points(column: pd.Series) -> bool:
-    """Beside such a column, 1,2 may be a list of codes and 52,000 a whole number."""
-    return bool(column.str.fullmatch(PLAINLY_DECIMAL_POINT).any())
+def _distinct(table: pd.DataFrame) -> dict[str, pd.Series]:
+    return {name: table[name].dropna().drop_duplicates() for name in table}
 
 
-def _with_decimal_points(table: pd.DataFrame, reading: Reading, path: Path) -> pd.DataFrame:
-    values = {name: table[name].dropna().drop_duplicates() for name in table}
+def _has_decimal_commas(table: pd.DataFrame, reading: Reading) -> bool:
+    if reading.decimal:
+        return reading.decimal == ","
+    columns = _distinct(table).values()
+    numbers = [column for column in columns if column.str.fullmatch(COMMA_NUMBER).all()]
+    evident = any(column.str.fullmatch(PLAINLY_DECIMAL_COMMA).any() for column in numbers)
+    # Beside a column with points, 1,2 may be a list of codes and 52,000 a whole number.
+    return evident and not any(c.str.fullmatch(PLAINLY_DECIMAL_POINT).any() for c in columns)
+
+
+def _with_decimal_points(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    values = _distinct(table)
     numbers = [name for name in table if values[name].str.fullmatch(COMMA_NUMBER).all()]
-    evident = any(values[name].str.fullmatch(PLAINLY_DECIMAL_COMMA).any() for name in numbers)
-    if reading.decimal is None and (not evident or any(map(_has_points, values.values()))):
-        return table
     for name, column in values.items():
         if len(unclear := column[column.str.fullmatch(DOTTED_THOUSANDS)]):
             raise FairpipeError(
                 f"{path} has decimal commas, so {unclear.iloc[0]!r} in column {name!r} is "
                 "ambiguous. Save it without thousands separators, or set reading.decimal to '.'."
             )
-    return table.assign(**{name: table[name].str.replace(",", ".") for name in numbers})
+    table = table.copy()
+    table[numbers] = table[numbers].apply(lambda column: column.str.replace(",", "."))
+    return table

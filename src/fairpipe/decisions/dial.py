@@ -53,7 +53,12 @@ class Objective:
         self.subset, self.criterion = subset, criterion
         logits = log_probabilities(sample.outputs)
         self.classes, self.rows = logits.shape
-        self.unit = float(np.ptp(logits, axis=0).std() if self.classes > 2 else np.diff(logits, axis=0).std()) or 1.0
+        self.unit = (
+            float(
+                np.ptp(logits, axis=0).std() if self.classes > 2 else np.diff(logits, axis=0).std()
+            )
+            or 1.0
+        )
         self.logits = (logits / self.unit).astype(np.float32)
 
         is_label = sample.labels == np.arange(self.classes)[:, None]
@@ -107,7 +112,10 @@ class Objective:
         return float(value), gradient.ravel()
 
     def rule(self, parameters: Floats) -> Rule:
-        weights, offsets = self.unit * parameters[:, :-1] / self.scales, self.unit * parameters[:, -1]
+        weights, offsets = (
+            self.unit * parameters[:, :-1] / self.scales,
+            self.unit * parameters[:, -1],
+        )
         # With two classes the offset becomes the threshold, and so leaves the scores calibrated.
         threshold = offsets[0] - offsets[1] if self.classes == 2 else 0.0
         kept = offsets * (self.classes > 2) - (weights * self.centres).sum(1)

@@ -18,6 +18,9 @@ class _StoredScores(BaseEstimator):  # type: ignore[misc]
     def fit(self, scores: Floats, labels: Integers, **_: Any) -> Self:
         return self
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
     def decision_function(self, scores: Floats) -> Floats:
         return scores[:, 0]
 

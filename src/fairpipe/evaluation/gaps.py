@@ -18,7 +18,7 @@ Cells = list[Integers]
 
 
 def group_ids(attributes: Integers) -> Integers:
-    """An id per combination of values, or -1 for a row that lacks one or if no attribute is given."""
+    """An id per combination of values, or -1 for a row that lacks one or if there is none."""
     ids = np.zeros(len(attributes), dtype=np.int64)
     for column in attributes.T:
         ids = np.unique(ids * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]

@@ -19,9 +19,14 @@ def group_figures(
     binary = scores.ndim == 1
     found = dict.fromkeys(FIGURES, np.nan)
     sizes = np.bincount(labels)
-    recalls = {k: np.mean(decisions[labels == k] == k) for k in np.flatnonzero(sizes >= min_cell_rows)}
+    recalls = {
+        k: np.mean(decisions[labels == k] == k) for k in np.flatnonzero(sizes >= min_cell_rows)
+    }
     if binary:
-        found |= {"tpr": recalls.get(np.int64(1), np.nan), "fpr": 1 - recalls.get(np.int64(0), np.nan)}
+        found |= {
+            "tpr": recalls.get(np.int64(1), np.nan),
+            "fpr": 1 - recalls.get(np.int64(0), np.nan),
+        }
     if len(recalls) > 1:
         kept = sizes[labels] >= min_cell_rows
         found["balanced_accuracy"] = float(np.mean(list(recalls.values())))
@@ -31,5 +36,9 @@ def group_figures(
         happened = labels == (1 if binary else scores.argmax(1))
         bins = (predicted * BINS).astype(int).clip(max=BINS - 1)
         error = np.abs(np.bincount(bins, predicted - happened)).sum() / len(labels)
-        found |= {"predicted": predicted.mean(), "observed": happened.mean(), "calibration_error": error}
+        found |= {
+            "predicted": predicted.mean(),
+            "observed": happened.mean(),
+            "calibration_error": error,
+        }
     return found

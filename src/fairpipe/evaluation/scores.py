@@ -58,6 +58,12 @@ def decided_score(scores: Floats) -> Floats:
     return scores.max(1) if scores.ndim == 2 else scores
 
 
+def score_columns(scores: Floats) -> dict[str, Floats]:
+    """With several classes, each one's score too: their metrics cannot be recomputed from one."""
+    by_class = enumerate(scores.T) if scores.ndim == 2 else ()
+    return {"score": decided_score(scores), **{f"score_{k}": own for k, own in by_class}}
+
+
 def checkpoint_score(labels: Integers, scores: Floats) -> float:
     """What picks the epoch to keep: AUROC, or accuracy if there are several classes."""
     return auroc(labels, scores) if scores.ndim == 1 else float(np.mean(scores.argmax(1) == labels))

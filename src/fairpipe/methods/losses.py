@@ -13,7 +13,9 @@ from fairpipe.settings.methods import Form
 def cross_entropy(logits: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
     """L_ER. A binary target has one logit."""
     if logits.shape[-1] == 1:
-        return F.binary_cross_entropy_with_logits(logits[:, 0].float(), y.float(), reduction=reduction)
+        return F.binary_cross_entropy_with_logits(
+            logits[:, 0].float(), y.float(), reduction=reduction
+        )
     return F.cross_entropy(logits.float(), y, reduction=reduction)
 
 

@@ -1,4 +1,4 @@
-"""Boosted trees, grown by scikit-learn and kept as tensors, so that storing them needs no pickle."""
+"""Boosted trees, grown by scikit-learn and kept as tensors, so that they need no pickle."""
 
 import numpy as np
 import torch
@@ -65,7 +65,9 @@ class Trees(FittedAtOnce[TreesSettings]):
     def forward(self, x: Tensor, subset: Subset) -> Output:
         node = torch.zeros((len(self.value), len(x)), dtype=torch.int64, device=x.device)
         while True:
-            goes_left = x.T.gather(0, self.feature.gather(1, node).long()) <= self.cut.gather(1, node)
+            goes_left = x.T.gather(0, self.feature.gather(1, node).long()) <= self.cut.gather(
+                1, node
+            )
             child = torch.where(goes_left, self.left.gather(1, node), self.right.gather(1, node))
             if torch.equal(child.long(), node):
                 break

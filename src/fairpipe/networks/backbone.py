@@ -45,7 +45,10 @@ class Backbone(nn.Module):
     def load_pretrained(self, weights: Path) -> None:
         """timm adapts the first convolution if the input does not have three channels."""
         pretrained = timm.create_model(
-            self.name, pretrained=True, pretrained_cfg_overlay={"file": str(weights)}, **self.options
+            self.name,
+            pretrained=True,
+            pretrained_cfg_overlay={"file": str(weights)},
+            **self.options,
         )
         self.network.load_state_dict(pretrained.state_dict())
 

@@ -15,7 +15,9 @@ Shape = tuple[int, ...]
 
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with ReLU between them, and none after the last."""
-    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+    layers = [
+        part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU(inplace=True))
+    ]
     return nn.Sequential(*layers[:-1])
 
 

@@ -66,7 +66,9 @@ class Planner:
             plan = ExperimentPlan(name, experiment, general, data, self.jobs, self._surveyor)
             if exported:
                 _check_exportable(name, experiment, exported)
-            splits, results = plan.on_every_domain(exported) if exported else plan.splits_and_results()
+            splits, results = (
+                plan.on_every_domain(exported) if exported else plan.splits_and_results()
+            )
             self._layouts[name, exported] = Layout(
                 name=name,
                 settings=experiment,
@@ -84,6 +86,7 @@ class Planner:
         """Plan the job that writes a view, or one kind of an experiment's files."""
         if (key := f"{stage}/{name}") not in self.requested:
             names: tuple[str, ...]
+            imports: list[str]
             exported = None
             if stage == "export":
                 own, _, exported = name.rpartition(".")

@@ -48,7 +48,9 @@ class Rules:
 
         def inputs(wildcards: Wildcards) -> list[str]:
             with one_message():
-                name = f"{wildcards.name}.{wildcards.method}" if stage == "export" else wildcards.name
+                name = (
+                    f"{wildcards.name}.{wildcards.method}" if stage == "export" else wildcards.name
+                )
                 spec = self.planner.publish(stage, name)
                 companions = self.planner.companions(stage, name)
                 order = self._order(spec)
@@ -80,6 +82,11 @@ class Rules:
     def by_default(self, wildcards: Wildcards) -> list[str]:
         with one_message():
             return self._under_results(self.planner.own_targets() or study_targets())
+
+    def print_reports(self) -> None:
+        for spec in self.planner.requested.values():
+            if spec.stage == "report":
+                print(f"Open {self.planner.results}/experiments/{spec.name}/report.html")
 
     def print_forecast(self) -> None:
         if self.planner.requested:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from fairpipe.data import origin
 from fairpipe.data.cohort import select_rows
 from fairpipe.data.features import raw_features
@@ -70,17 +72,23 @@ class Surveyor:
         return survey
 
 
-def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
-    cohort, domain = experiment.cohort, experiment.domain
-    source = origin.open_source(cohort, paths)
-    rows, _ = select_rows(source, cohort)
-    if cohort.images is None:
-        raw_features(source.table, rows["row"], cohort)
+def check_splits(rows: pd.DataFrame, experiment: Experiment) -> list[str]:
+    """The domains, if every fold can be split off."""
+    domain = experiment.domain
     domains = list(rows["domain"].cat.categories) if domain else []
     overlap = isinstance(domain, Rotations) and domain.overlap
     for held_out in experiment.held_out or domains or [None]:
         assign_splits(rows, held_out, experiment.splits, overlap=overlap)
-    classes = rows["label"].nunique()
+    return domains
+
+
+def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
+    cohort = experiment.cohort
+    source = origin.open_source(cohort, paths)
+    rows, _ = select_rows(source, cohort)
+    if cohort.images is None:
+        raw_features(source.table, rows["row"], cohort)
+    domains, classes = check_splits(rows, experiment), rows["label"].nunique()
     if experiment.table and isinstance(source.images, ImageFiles):
         return Survey(len(rows), domains, classes, source.images.names_of(rows["row"]))
     return Survey(len(rows), domains, classes, [])

@@ -37,7 +37,9 @@ def picked_points(results: Results, method: str) -> str:
     points = [_point(row.variant, row.strength) or DEFAULT for row in picks.itertuples()]
     if len(set(points)) == 1:
         return points[0]
-    return "; ".join(f"{p} with {site} held out" for p, site in zip(points, picks["held_out"], strict=True))
+    return "; ".join(
+        f"{p} with {site} held out" for p, site in zip(points, picks["held_out"], strict=True)
+    )
 
 
 def _point(variant: str, strength: float) -> str:

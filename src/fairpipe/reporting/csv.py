@@ -12,7 +12,15 @@ FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.]+$))")
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as scratch:
-        table.map(_defused).rename(columns=_defused).to_csv(scratch, index=False)
+        defused(table).to_csv(scratch, index=False)
+
+
+def defused(table: pd.DataFrame) -> pd.DataFrame:
+    safe = table.rename(columns=_defused)
+    for index, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            safe.isetitem(index, table.iloc[:, index].map(_defused))
+    return safe
 
 
 def _defused(value: object) -> object:

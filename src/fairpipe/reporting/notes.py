@@ -1,6 +1,6 @@
 """What stands over and under a table: its data, scale, protocol and selection rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -8,6 +8,7 @@ from fairpipe.errors import listing
 from fairpipe.evaluation.selection import describe
 from fairpipe.reporting.cells import small_cells
 from fairpipe.reporting.results import Results
+from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variables import Rotations
 
@@ -29,26 +30,32 @@ def data_note(results: Results) -> str:
     else:
         origin = settings.table.name if settings.table else str(settings.dataset)
     size = f" as {' x '.join(map(str, settings.images.size))} images" if settings.images else ""
-    sentences = [f"Data: {origin}; {len(prepared.rows):,} rows{size}."]
-    if len(classes := prepared.classes) == 2:
-        sentences.append(f"The positive class of {settings.target.label} is {classes[1]}.")
-    else:
-        sentences.append(f"The target {settings.target.label} has {len(classes)} classes.")
+    rows = prepared.rows
+    sentences = [f"Data: {origin}; {len(rows):,} rows{size}.", target_note(rows, settings)]
     if settings.table and (features := prepared.facts["features"]):
         sentences.append(f"Inputs: {listing((feature['name'] for feature in features), limit=60)}.")
-    if dropped := prepared.facts["dropped"]:
-        sentences.append(f"Rows dropped: {_counted(dropped)}.")
-        if settings.table and dropped.keys() & {"no label", "no domain", "no group"}:
-            markers = ", ".join(settings.reading.missing)
-            sentences.append(f"These count as blank (reading.missing): {markers}.")
-    missing = prepared.rows[prepared.attribute_names].isna().sum()
-    if missing.any():
-        sentences.append(
-            f"Rows in no group, for lack of a value: {_counted(missing[missing > 0])}."
-        )
+    sentences += left_out_notes(rows, settings, prepared.facts["dropped"], bool(settings.table))
     if prepared.facts["caveat"] and not layout.stand_in:
         sentences.append(prepared.facts["caveat"])
     return " ".join([*sentences, *filter(None, [settings.note])])
+
+
+def target_note(rows: pd.DataFrame, cohort: Cohort) -> str:
+    classes, target = rows["label"].cat.categories, cohort.target
+    if len(classes) > 2:
+        return f"The target {target.label} has {len(classes)} classes."
+    return f"The positive class of {target.label} is {' or '.join(target.positive or classes[1:])}."
+
+
+def left_out_notes(
+    rows: pd.DataFrame, cohort: Cohort, dropped: dict[str, int], own_table: bool
+) -> Iterator[str]:
+    if dropped:
+        yield f"Rows dropped: {_counted(dropped)}."
+    if own_table and dropped.keys() & {"no label", "no domain", "no group"}:
+        yield f"These count as blank (reading.missing): {', '.join(cohort.reading.missing)}."
+    if (missing := rows[cohort.attribute_names].isna().sum()).any():
+        yield f"Rows in no group, for lack of a value: {_counted(missing[missing > 0])}."
 
 
 def scale_note(results: Results) -> str:
@@ -131,30 +138,37 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
 
 
 def warnings(results: Results, shown: pd.DataFrame) -> list[str]:
-    """Of the ways to a small gap that are no fairness."""
+    titles = {method: METHODS[method].title for method in results.variants}
+    return false_fairness(shown, results.metrics, len(results.prepared.classes), titles)
+
+
+def false_fairness(
+    shown: pd.DataFrame, metrics: pd.DataFrame, classes: int, titles: Mapping[str, str]
+) -> list[str]:
+    """Warnings of the ways to a small gap that are no fairness."""
     notes = []
     outputs = shown.groupby(["method", "variant", "subset", "strength"], sort=False, dropna=False)
-    widest = results.metrics.groupby(["method", "variant"])["score_sd"].median().max()
+    widest = metrics.groupby(["method", "variant"])["score_sd"].median().max()
     collapsed = outputs["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
     if collapsed.any():
         notes.append(
-            f"Scores have collapsed for {_flagged(collapsed)}: the logit deviation is under "
-            f"{COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. Their "
-            "small Mean and EMD are no evidence of fairness."
+            f"Scores have collapsed for {_flagged(collapsed, titles)}: the logit deviation is "
+            f"under {COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. "
+            "Their small Mean and EMD are no evidence of fairness."
         )
-    chance = 1 / len(results.prepared.classes)
+    chance = 1 / classes
     if (guessing := outputs["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
         notes.append(
-            f"Decisions are about as good as guessing for {_flagged(guessing)}. Their gaps mean "
-            "little: deciding the same for everyone gives an eo_gap of 0."
+            f"Decisions are about as good as guessing for {_flagged(guessing, titles)}. Their "
+            "gaps mean little: deciding the same for everyone gives an eo_gap of 0."
         )
     return notes
 
 
-def _flagged(flags: pd.Series) -> str:
+def _flagged(flags: pd.Series, titles: Mapping[str, str]) -> str:
     counts = flags.groupby("method", sort=False).agg(["sum", "size"]).query("sum > 0")
     return ", ".join(
-        f"{METHODS[method].title} ({row['sum']} of {row['size']} outputs)"
+        f"{titles[method]} ({row['sum']} of {row['size']} outputs)"
         for method, row in counts.iterrows()
     )
 

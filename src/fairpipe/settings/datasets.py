@@ -40,5 +40,7 @@ DATASETS = {
     "cifar100": Dataset("cifar", ("cifar100",), "rgb", 60_000),
     "celeba": Dataset("celeba", ("celeba",), "rgb", 202_599),
     "facet": Dataset("facet", ("facet",), "rgb", 49_551, evaluation_only=True),
-    "mimic": Dataset("mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True, restricted=True),
+    "mimic": Dataset(
+        "mimic", ("mimic_cxr", "mimic_iv"), "grey", 377_110, downloads_cohort=True, restricted=True
+    ),
 }

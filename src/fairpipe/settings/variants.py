@@ -28,11 +28,18 @@ class Variants:
 
 
 def expand(
-    method: str, block: Mapping[str, Any], *, shared: Mapping[str, Any], select: object | None, where: str
+    method: str,
+    block: Mapping[str, Any],
+    *,
+    shared: Mapping[str, Any],
+    select: object | None,
+    where: str,
 ) -> Variants:
     model = METHODS[method].settings
     values = {**shared, **block}
-    selection = parse(Selection, values.pop("select", select) or METHODS[method].select, f"{where}.select")
+    selection = parse(
+        Selection, values.pop("select", select) or METHODS[method].select, f"{where}.select"
+    )
     ablations = values.pop("variants", None) or {}
     if not isinstance(ablations, Mapping) or not all(
         isinstance(changes, Mapping | None) for changes in ablations.values()

@@ -12,7 +12,7 @@ from fairpipe.decisions.base import Decider, Fit, Fitting, Sample
 from fairpipe.decisions.rule import Rule
 from fairpipe.evaluation.embeddings import LEFT_OUT, Entry, read_array, read_index
 from fairpipe.evaluation.metrics import compute_metrics
-from fairpipe.evaluation.scores import Floats, decided_score
+from fairpipe.evaluation.scores import Floats, score_columns
 from fairpipe.settings.experiment import Subset, subset_name
 from fairpipe.specs import EvaluateSpec
 from fairpipe.storage import write_json
@@ -77,10 +77,8 @@ def _predictions(prepared: Prepared, rows: Codes, scores: Floats, decisions: Cod
     columns = {
         "row": test["row"],
         "label": prepared.labels[rows],
-        "score": decided_score(scores),
+        **score_columns(scores),
         "decision": decisions,
         **{name: test[name].astype("str") for name in prepared.attribute_names},
     }
-    if scores.ndim == 2:  # the metrics of several classes cannot be recomputed from one score
-        columns |= {f"score_{k}": class_scores for k, class_scores in enumerate(scores.T)}
     return pd.DataFrame(columns)

@@ -64,7 +64,9 @@ class Predicted(NamedTuple):
 
 
 @torch.no_grad()
-def predict(model: Method[Any], inputs: NDArray[Any], positions: Codes, subset: Subset) -> Predicted:
+def predict(
+    model: Method[Any], inputs: NDArray[Any], positions: Codes, subset: Subset
+) -> Predicted:
     """For the rows at `positions`, in full precision."""
     device = next(chain(model.eval().parameters(), model.buffers())).device
     pieces = in_pieces(positions, rows_per_pass(inputs.shape[1:], device)) or [positions]

@@ -56,8 +56,8 @@ def findings(evidence: Evidence) -> list[str]:
     floor = percent(_floor(evidence, method))
     sentences = [
         f"{accuracy}.",
-        f"Its gap is {with_interval(found['eo_gap'], unit=' points')}: that is how much two groups' "
-        "error rates differ on average, among rows of the same true class.",
+        f"Its gap is {with_interval(found['eo_gap'], unit=' points')}: that is how much two "
+        "groups' error rates differ on average, among rows of the same true class.",
         f"That is above the floor of {floor} that chance alone would give, so a real gap remains."
         if against_floor(evidence, method) == "above"
         else f"That cannot be told from the floor of {floor} that chance alone would give. These "

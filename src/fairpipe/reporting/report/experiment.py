@@ -87,7 +87,7 @@ def _opening(results: Results, evidence: Evidence) -> Opening:
     # Each held-out site is a source in the other folds, and so has some say in the overall choice.
     own_picks = {site: _recommended(results, rows) for site, rows in validation.groupby("held_out")}
     warnings = [
-        f"The choice is not stable: without {site}'s rows, validation picks {evidence.names[other]}."
+        f"The choice is unstable: without {site}'s rows, validation picks {evidence.names[other]}."
         for site, other in own_picks.items()
         if other and other != chosen
     ]
@@ -152,12 +152,14 @@ def _translators(results: Results) -> Section:
     table = comparison.translators(results)
     table = replace(table, header=table.header[:-1], rows=[row[:-1] for row in table.rows])
     if results.layout.settings.is_restricted:
-        return Section("Translators", ["Samples are withheld: the data is restricted."], tables=[table])
+        return Section(
+            "Translators", ["Samples are withheld: the data is restricted."], tables=[table]
+        )
     sheets = [
         (
-            Markup('<img alt="Real images, framed, and their translations" src="data:image/png;base64,{}">').format(
-                base64.b64encode((results.root / row.samples).read_bytes()).decode()
-            ),
+            Markup(
+                '<img alt="Real images and translations" src="data:image/png;base64,{}">'
+            ).format(base64.b64encode((results.root / row.samples).read_bytes()).decode()),
             f"{row.held_out} held out, preserving {row.preserves}",
         )
         for row in results.translators.itertuples()

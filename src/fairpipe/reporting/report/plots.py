@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -30,7 +31,11 @@ def trade_off(evidence: Evidence, metrics: pd.DataFrame, *, small: bool = False)
             curve = 100 * variant.groupby("strength", dropna=False)[AXES].mean()
             axes.plot(*curve.T.to_numpy(), **look, markersize=4, markerfacecolor="white")
             for strength, point in curve.iterrows() if len(curve) > 1 and not small else ():
-                offset = {"xytext": (4, -10), "textcoords": "offset points", "fontsize": 7.5}
+                offset: dict[str, Any] = {
+                    "xytext": (4, -10),
+                    "textcoords": "offset points",
+                    "fontsize": 7.5,
+                }
                 axes.annotate(f"{strength:g}", tuple(point), color=look["color"], **offset)
         axes.plot(*100 * own.loc[own["picked"], AXES].mean(), **look, markersize=8)
     floor = 100 * metrics.loc[metrics["picked"], "eo_gap_floor"].mean()
@@ -72,7 +77,7 @@ def group_rates(
     return _svg(figure)
 
 
-def _look(index: int) -> dict[str, str]:
+def _look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 

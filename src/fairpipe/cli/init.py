@@ -1,0 +1,74 @@
+"""`fairpipe init`: a first config for a table, with what its user should know about the rows."""
+
+import re
+import shlex
+import textwrap
+from argparse import Namespace
+from typing import Any
+
+import yaml
+
+from fairpipe.cli.flags import names, reading_settings, role_settings
+from fairpipe.cli.parser import CONFIG
+from fairpipe.data.cohort import select_rows
+from fairpipe.data.features import raw_features
+from fairpipe.data.images import require_files
+from fairpipe.data.source import ImageFiles, Source
+from fairpipe.data.table import read_table
+from fairpipe.errors import FairpipeError
+from fairpipe.plan.survey import check_splits
+from fairpipe.project import PROJECT
+from fairpipe.reporting import notes
+from fairpipe.settings.base import parse
+from fairpipe.settings.cohort import Cohort, Reading
+from fairpipe.settings.config import load_config
+from fairpipe.starter import counts, draft
+from fairpipe.starter.columns import review_columns
+from fairpipe.starter.config_text import config_text
+from fairpipe.starter.images import image_settings
+from fairpipe.storage import write_text
+
+
+def init(arguments: Namespace) -> None:
+    output, path = arguments.output, arguments.table
+    if output.suffix not in (".yaml", ".yml") or output.is_dir():
+        raise FairpipeError(f"--output must be a .yaml file, not {output}.")
+    if output.exists() and not arguments.force:
+        raise FairpipeError(f"{output} exists. Add --force to replace it, or name another with -o.")
+    if arguments.backbone and not arguments.images:
+        raise FairpipeError("--backbone needs --images.")
+    table = read_table(path, parse(Reading, reading_settings(arguments), "reading"))
+    settings: dict[str, Any] = role_settings(arguments, table)
+    settings |= {key: names(getattr(arguments, key), table) for key in ("ignore", "categorical")}
+    cohort = parse(Cohort, settings)
+    rows, _ = select_rows(Source(table), cohort)
+
+    review = review_columns(table, rows, cohort, as_inputs=not arguments.images)
+    settings |= draft.domains(rows, cohort) | review.settings
+    if arguments.images:
+        settings["images"] = image_settings(table, path.parent, arguments.images)
+    settings = draft.with_methods(settings, rows, arguments.backbone)
+    name = arguments.name or re.sub(r"\W+", "_", path.name.partition(".")[0]) or "data"
+    text = config_text(name, {"table": str(path), **settings})
+
+    # From the text, so that what is checked and shown is what `fairpipe run` will read.
+    experiment = load_config(yaml.safe_load(text), PROJECT / "config").experiments[name]
+    rows, dropped = select_rows(Source(table), experiment)
+    if images := experiment.images:
+        files = ImageFiles.named(images.root or path.parent, table[images.column])
+        require_files(files.root, files.names_of(rows["row"]), images)
+    else:
+        raw_features(table, rows["row"], experiment)
+    check_splits(rows, experiment)
+    write_text(output, text)
+
+    print(counts.by_domain(rows, experiment), end="\n\n")
+    facts = [
+        notes.target_note(rows, experiment),
+        *notes.left_out_notes(rows, experiment, dropped, True),
+    ]
+    warnings = [*review.warnings, *counts.warnings(rows, experiment)]
+    for paragraph in [" ".join(facts), *(f"Warning: {warning}" for warning in warnings)]:
+        print(textwrap.fill(paragraph, 100, subsequent_indent="  ", break_on_hyphens=False))
+    stated = "" if output == CONFIG else f" --configfile {shlex.quote(str(output))}"
+    print(f"\nWrote {output}. Look it over, then: fairpipe run{stated}")

@@ -1,0 +1,145 @@
+"""The commands and their flags. It imports nothing slow, so that --help is quick."""
+
+import argparse
+from pathlib import Path
+
+CONFIG = Path("fairpipe.yaml")
+TABLE = "a CSV, TSV, gzip, xlsx or Parquet file"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fairpipe", description="Train classifiers that stay fair at an unseen site."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, add_flags in (
+        ("init", "look at a table, and write a config for it", _init),
+        ("run", "build the report and the models, or the targets that you name", _run),
+        ("predict", "score new rows with a trained model", _predict),
+        ("audit", "measure the fairness of any model's scores", _audit),
+        ("prune", "list or delete the stored runs that a config no longer uses", _prune),
+    ):
+        description = f"{summary[0].upper()}{summary[1:]}."
+        add_flags(
+            commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+        )
+    return parser
+
+
+def _init(command: argparse.ArgumentParser) -> None:
+    _roles(command)
+    command.add_argument(
+        "--images",
+        nargs="+",
+        metavar=("COLUMN", "FOLDER"),
+        help="learn from images: the column of file names, their folder, or both",
+    )
+    command.add_argument(
+        "--backbone", metavar="NAME", help="a pretrained timm model, such as resnet18.a1_in1k"
+    )
+    command.add_argument(
+        "--ignore", nargs="+", default=[], metavar="COLUMN", help="not to learn from"
+    )
+    command.add_argument(
+        "--categorical",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="codes that look like numbers",
+    )
+    command.add_argument("--name", help="of the experiment (default: the table's)")
+    command.add_argument("--output", "-o", type=Path, default=CONFIG, help="default: %(default)s")
+    command.add_argument("--force", action="store_true", help="replace an existing config")
+    _reading(command)
+
+
+def _run(command: argparse.ArgumentParser) -> None:
+    command.epilog = "Targets and all other arguments, such as --cores 4 or -n, go to Snakemake."
+    command.add_argument("--profile", help="a Snakemake profile; 'slurm' is built in")
+    _workspace(command)
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, help="such as results/experiments/NAME/models/dial")
+    command.add_argument("input", type=Path, help=f"{TABLE}, or a folder of images")
+    command.add_argument("--fair-to", nargs="+", metavar="ATTRIBUTE", help="default: all of them")
+    command.add_argument("--strength", type=float, help="of the dial (default: validation's pick)")
+    command.add_argument(
+        "--keep", nargs="+", default=[], metavar="COLUMN", help="to copy to the output"
+    )
+    command.add_argument("--images", type=Path, metavar="FOLDER", help="where the file names start")
+    command.add_argument("--output", "-o", type=Path, help=".csv or .parquet (default: print CSV)")
+    _reading(command)
+
+
+def _audit(command: argparse.ArgumentParser) -> None:
+    _roles(command)
+    command.add_argument(
+        "--score",
+        nargs="+",
+        required=True,
+        metavar="COLUMN",
+        help="probabilities or log-odds; with more than two classes, a column for each",
+    )
+    decided = command.add_mutually_exclusive_group()
+    decided.add_argument("--decision", metavar="COLUMN", help="the model's own decisions")
+    decided.add_argument("--threshold", type=float, help="default: 0.5, or 0 for log-odds")
+    command.add_argument("--restricted", action="store_true", help="show no small group")
+    command.add_argument(
+        "--output", "-o", type=Path, default=Path("audit"), help="a folder (default: %(default)s)"
+    )
+    _reading(command)
+
+
+def _prune(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for `run`"
+    )
+    command.add_argument("--delete", action="store_true", help="delete them too")
+    _workspace(command)
+
+
+def _roles(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", type=Path, help=TABLE)
+    command.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
+    command.add_argument(
+        "--positive", nargs="+", metavar="VALUE", help="the target's values that count as yes"
+    )
+    command.add_argument(
+        "--sensitive",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="COLUMN",
+        help="what to be fair to",
+    )
+    command.add_argument(
+        "--bins",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN=EDGES",
+        help="cut numbers, as in age=40,60",
+    )
+    command.add_argument("--domain", metavar="COLUMN", help="the site that each row comes from")
+    command.add_argument(
+        "--group", metavar="COLUMN", help="ties rows together, such as the patient"
+    )
+
+
+def _reading(command: argparse.ArgumentParser) -> None:
+    flags = command.add_argument_group("what a table's file cannot say about itself")
+    flags.add_argument("--encoding", choices=["utf-8", "utf-16", "latin-1"])
+    flags.add_argument("--separator")
+    flags.add_argument("--skip-rows", type=int, metavar="N", help="lines above the header")
+    flags.add_argument("--decimal", choices=[".", ","], metavar="MARK")
+    flags.add_argument("--missing", nargs="*", metavar="TEXT", help="all that stands for a blank")
+
+
+def _workspace(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--configfile", type=Path, nargs="+", default=[], help=f"default: {CONFIG}, if it exists"
+    )
+    command.add_argument(
+        "--directory", "-d", type=Path, default=Path(), help="the folder that holds results/"
+    )

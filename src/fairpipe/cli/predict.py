@@ -1,0 +1,47 @@
+"""`fairpipe predict`: a model's predictions, written as they come."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import TextIO
+
+import pandas as pd
+
+from fairpipe.cli.flags import names, reading_settings
+from fairpipe.data.prepared import parquet_writer
+from fairpipe.errors import FairpipeError
+from fairpipe.reporting.csv import defused
+from fairpipe.serving.model import Model
+from fairpipe.storage import atomic
+
+
+def predict(arguments: Namespace) -> None:
+    model, output = Model(arguments.model), arguments.output
+    if output and (output.is_dir() or output.suffix not in (".csv", ".parquet")):
+        raise FairpipeError(f"--output must be a .csv or .parquet file, not {output}.")
+    if output and output.resolve() == arguments.input.resolve():
+        raise FairpipeError(f"The output would replace the input, {output}. Name another file.")
+    pieces = model.stream(
+        arguments.input,
+        fair_to=arguments.fair_to and names(arguments.fair_to, model.attributes),
+        strength=arguments.strength,
+        keep=names(arguments.keep),
+        images=arguments.images,
+        reading=reading_settings(arguments),
+    )
+    if output is None:
+        _write_csv(pieces, sys.stdout)
+    elif output.suffix == ".parquet":
+        with parquet_writer(output) as write:
+            for piece in pieces:
+                write(piece)
+    else:
+        with atomic(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            _write_csv(pieces, file)
+    if arguments.strength is None and model.strength is not None:
+        print(f"Used strength {model.strength:g}, which validation picked.", file=sys.stderr)
+
+
+def _write_csv(pieces: Iterable[pd.DataFrame], file: TextIO) -> None:
+    for index, piece in enumerate(pieces):
+        defused(piece).to_csv(file, index=False, header=not index)

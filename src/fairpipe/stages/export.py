@@ -1,0 +1,76 @@
+"""Write a folder that predicts on its own, from a method trained on every domain."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.data.prepared import Fold
+from fairpipe.reporting import notes
+from fairpipe.reporting.results import Results
+from fairpipe.serving.card import CARD, Card, Choice
+from fairpipe.settings.cohort import Images
+from fairpipe.settings.experiment import Experiment
+from fairpipe.specs import ExportSpec
+from fairpipe.storage import atomic, read_json, write_json
+
+
+def run(spec: ExportSpec, results: Path) -> None:
+    (layout,) = spec.experiments
+    found = Results(layout, results)
+    (fold,), (picked,) = found.folds, found.selection.itertuples()
+    result = next(result for result in layout.results if picked.variant in result.variants)
+    point = result.variants[picked.variant]
+    networks = {run: f"networks/{index}" for index, run in enumerate(result.runs)}
+    card = Card(
+        about=f"{notes.titled(layout.settings.title, [found])}. {notes.data_note(found)}",
+        method=result.method,
+        classes=found.prepared.classes,
+        attributes=found.prepared.attribute_names,
+        missing=layout.settings.reading.missing,
+        encoding=fold.facts["encoding"],
+        uncoded_shares=_uncoded_shares(fold),
+        images=_portable_images(layout.settings),
+        disc=found.prepared.facts["disc"],
+        pixel_scaling=fold.facts["pixel_scaling"],
+        point=point,
+        strength=None if pd.isna(picked.strength) else picked.strength,
+        choices=[
+            Choice(
+                subset=fitted["subset"],
+                strength=fitted["strength"],
+                network=networks[fitted["run"]],
+                rule=fitted["rule"],
+            )
+            for fitted in read_json(results / result.evaluated / "rules.json")["rules"]
+            if fitted["variant"] == point
+        ],
+    )
+    with atomic(results / layout.folder / "models" / result.method) as folder:
+        for trained, network in networks.items():
+            (folder / network).mkdir(parents=True)
+            for name in ("model.json", "model.safetensors"):
+                shutil.copyfile(results / trained / name, folder / network / name)
+        write_json(folder / CARD, card.model_dump(mode="json"))
+
+
+def _uncoded_shares(fold: Fold) -> dict[str, float]:
+    shares, train = {}, fold.positions("train")
+    for index, rule in enumerate(fold.facts["encoding"] or ()):
+        if levels := fold.prepared.facts["features"][index]["levels"]:
+            coded = pd.Series([*levels, None]).isin(rule["levels"]).to_numpy(copy=True)
+            coded[-1] = None in rule["levels"]  # a blank is stored as -1
+            shares[rule["name"]] = float(
+                np.mean(~coded[fold.prepared.inputs[train, index].astype(int)])
+            )
+    return shares
+
+
+def _portable_images(settings: Experiment) -> Images | None:
+    images = settings.images
+    if not (images and images.root and settings.table):
+        return images
+    root = os.path.relpath(images.root.expanduser(), settings.table.expanduser().parent)
+    return images.model_copy(update={"root": Path(root)})

@@ -1,0 +1,1 @@
+"""What `fairpipe init` makes of a table: a first config, and advice."""
