@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import yaml
 from PIL import Image
 
+from fairpipe.cli.main import main
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
 from fairpipe.stages.runner import run_job
@@ -45,6 +47,13 @@ def planted_table(rows=600, classes=2, seed=0, signal=2.0):
             "drift": site + rng.normal(size=rows),
         }
     )
+
+
+def unfair_table(rows):
+    """Men are mostly positive, so leaning on the proxy for sex pays, and is unfair."""
+    table = planted_table(rows)
+    kept = (table["outcome"] == (table["sex"] == "M")) | (table["age"] % 4 == 0)
+    return table[kept].reset_index(drop=True)
 
 
 def draw_images(table, folder):
@@ -108,6 +117,12 @@ def run_in_process(config, results, stage, name):
         if not (Path(results) / job.record).exists():
             run_job(job, Path(results))
     return planner
+
+
+def fairpipe(*arguments):
+    """The command, in this process. An error is a SystemExit that holds its message."""
+    with mock.patch.object(sys, "argv", ["fairpipe", *map(str, arguments)]):
+        main()
 
 
 def snakemake(folder, config, *arguments, project=PROJECT):

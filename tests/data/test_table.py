@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairpipe.data.table import read_table
+from fairpipe.data.table import read_table, read_table_in_pieces
 from fairpipe.errors import FairpipeError
 from fairpipe.settings.cohort import Reading
 
@@ -162,3 +162,27 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
         writer.writerows([list("wxyz"), *rows])
     expected = {name: [row[index] for row in rows] for index, name in enumerate("wxyz")}
     assert cells(read_table(tmp_path / "t.csv", Reading())) == expected
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_pieces_join_to_the_whole_and_keep_their_row_numbers(tmp_path, monkeypatch, name):
+    """The last piece alone could not tell that its comma is decimal."""
+    table = pd.DataFrame({"dose": ["0,5", "1", "2", "3", "1,250"], "n": list("abcde")})
+    table.to_csv(tmp_path / "t.csv", sep=";", index=False)
+    table.to_parquet(tmp_path / "t.parquet")
+    monkeypatch.setattr("fairpipe.data.table.ROWS_PER_PIECE", 2)
+    pieces = list(read_table_in_pieces(tmp_path / name, Reading(), alone=None))
+    assert len(pieces) == 3
+    assert pd.concat(pieces)["dose"].to_dict() == dict(enumerate(["0.5", "1", "2", "3", "1.250"]))
+
+
+def test_a_named_index_in_parquet_is_a_column_and_an_unnamed_one_is_not(tmp_path):
+    pd.DataFrame(EXPECTED).set_index("id").to_parquet(tmp_path / "named.parquet")
+    pd.DataFrame(EXPECTED, index=[7, 3, 5]).to_parquet(tmp_path / "unnamed.parquet")
+    for name in ("named.parquet", "unnamed.parquet"):
+        assert cells(read_table(tmp_path / name, Reading())) == EXPECTED
+
+
+def test_a_fault_far_down_a_file_is_a_message_too(read):
+    with pytest.raises(FairpipeError, match="number of fields"):
+        read("a,b\n" + "1,2\n" * 300_000 + "3,4,5\n")

@@ -6,10 +6,18 @@ from fairpipe.evaluation.bootstrap import (
     RESAMPLED,
     Outcome,
     draw_weights,
+    exceeds_noise,
     interval,
-    resampled_metrics,
+    resampled_auroc,
+    resampled_decisions,
 )
 from fairpipe.evaluation.metrics import compute_metrics
+
+
+def resampled_metrics(outcome, weights, min_cell_rows):
+    found = resampled_decisions(outcome, weights, min_cell_rows)
+    found["auroc"] = resampled_auroc(outcome, weights)
+    return np.array([found[name] for name in RESAMPLED])
 
 
 @pytest.mark.parametrize(("rows", "classes"), [(1500, 2), (200, 3), (6, 2), (7, 3)])
@@ -48,3 +56,17 @@ def test_a_gap_with_no_cells_to_compare_has_no_interval():
     area, _, gap = resampled_metrics(outcome, weights, min_cell_rows=10)
     assert interval(area) == (1, 1, 1)
     assert np.isnan(interval(gap)).all()
+
+
+@pytest.mark.parametrize(("true_gap", "least", "most"), [(0, 0, 0.12), (0.15, 0.9, 1)])
+def test_a_fair_model_is_seldom_called_unfair_and_an_unfair_one_mostly(true_gap, least, most):
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(100):
+        labels, groups = rng.integers(2, size=1200), rng.integers(3, size=1200)
+        correct = rng.random(1200) < 0.8 - true_gap * (groups == 0)
+        outcome = Outcome(
+            labels, labels * 1.0, np.where(correct, labels, 1 - labels), groups[:, None]
+        )
+        found = resampled_decisions(outcome, draw_weights(1200, 100, rng), 10)
+        verdicts.append(exceeds_noise(found["eo_gap"], found["noise"]))
+    assert least <= np.mean(verdicts) <= most

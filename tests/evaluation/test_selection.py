@@ -30,9 +30,11 @@ VALIDATION = pd.DataFrame(
     ],
 )
 def test_each_rule_picks_its_point_by_the_mean_over_audited_subsets(settings, expected):
-    assert pick(VALIDATION, Selection(**settings)) == expected
+    assert pick(VALIDATION, Selection(**settings), "variant") == expected
 
 
 @pytest.mark.parametrize("gap", [np.nan, 0.1])
 def test_when_gaps_do_not_decide_the_best_auroc_does(gap):
-    assert pick(VALIDATION.assign(eo_gap=gap), Selection(rule="smallest_gap")) == "accurate"
+    assert (
+        pick(VALIDATION.assign(eo_gap=gap), Selection(rule="smallest_gap"), "variant") == "accurate"
+    )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from tiny import own_experiment, planted_table, run_in_process
+from tiny import own_experiment, planted_table, run_in_process, unfair_table
 
 from fairpipe.settings.methods import METHODS
 
@@ -12,7 +12,11 @@ from fairpipe.settings.methods import METHODS
 @pytest.mark.parametrize("images", [False, True])
 def test_every_method_learns(tmp_path, images, classes, attributes):
     table = planted_table(rows=600, classes=classes, signal=4.0)
-    methods = {method: {} for method in METHODS}
+    methods = {
+        method: {}
+        for method, entry in METHODS.items()
+        if not (entry.tables_only and images) and not (entry.two_classes_only and classes > 2)
+    }
     # These two learn their code without the label, so their classifiers start late.
     methods["vae"] = methods["ffvae"] = {"epochs": 10}
     experiment = own_experiment(tmp_path, table, images=images, methods=methods)
@@ -22,17 +26,17 @@ def test_every_method_learns(tmp_path, images, classes, attributes):
 
     metrics = pd.read_csv(tmp_path / "experiments/own/metrics.csv")
     worst = metrics.groupby("method")["auroc"].min()
-    assert set(worst.index) == set(METHODS)
+    assert set(worst.index) == set(methods)
     assert (worst > 0.75).all(), worst
     subsets = metrics[metrics["subset"] != "none"].groupby("method")["eo_gap"].count()
-    assert (subsets == 2**attributes - 1).all()
+    assert (subsets.drop("dial") == 2**attributes - 1).all()
+    assert subsets["dial"] == 5 * (2**attributes - 1)
 
 
-def test_the_fairness_penalty_narrows_a_planted_gap(tmp_path):
-    table = planted_table(rows=6000)
-    # Men are mostly positive, so leaning on the proxy for sex pays, and is unfair.
-    table = table[(table["outcome"] == (table["sex"] == "M")) | (table["age"] % 4 == 0)]
-    methods = {"erm": {}, "erm_f": {}, "fatdm": {}, "sisa": {}}
+def test_each_fair_method_narrows_a_planted_gap(tmp_path):
+    table = unfair_table(rows=6000)
+    fair = ["erm_f", "fatdm", "sisa", "group_dro", "threshold_optimizer"]
+    methods = {method: {} for method in ["erm", *fair]}
     experiment = own_experiment(tmp_path, table, methods=methods, sensitive=["sex"])
     experiment["training"] |= {"epochs": 6, "learning_rate": 3e-3}
     run_in_process({"experiments": {"own": experiment}}, tmp_path, "gather_metrics", "own")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from tiny import own_experiment, planted_table, run_in_process
 
-METHODS = {"erm": {}, "fatdm": {}, "sisa": {}, "odfr": {}}
+METHODS = {"erm": {}, "fatdm": {}, "sisa": {}, "odfr": {}, "dial": {}}
 
 
 def learned(folder, table, images, **translator):

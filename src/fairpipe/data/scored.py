@@ -51,7 +51,7 @@ def read_scored(
     scores = (
         logit(values.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)) if probabilities else values
     )
-    of_classes = listing(classes[1:] if len(classes) == 2 else classes)
+    of_classes = listing(cohort.target.positive or classes[1:] if len(classes) == 2 else classes)
     kind = "probabilities" if probabilities else "log-odds"
     reading = f"The scores in {listing(score_columns)} are read as {kind} of {of_classes}"
     if decision_column:

@@ -16,6 +16,8 @@ from fairpipe.evaluation.scores import Floats
 class Resampled:
     by_site: dict[tuple[str, str], dict[str, Floats]]
     """For a method and a site, each metric per resample, averaged over subsets and seeds."""
+    rows: dict[str, int]
+    """At each site."""
 
     @classmethod
     def draw(cls, outputs: Iterable[pd.DataFrame], rows: pd.DataFrame, min_cell_rows: int) -> Self:
@@ -25,6 +27,7 @@ class Resampled:
         group_of_row = pd.Series(codes, rows["row"])
         drawn = bootstrap.draw_weights(len(groups), bootstrap.RESAMPLES, np.random.default_rng(0))
         found: dict[tuple[str, str], list[dict[str, Floats]]] = defaultdict(list)
+        sizes: dict[str, int] = {}
         last_rows = last_scores = None
         for output in outputs:
             method, subset, site = output[["method", "subset", "held_out"]].iloc[0]
@@ -39,11 +42,12 @@ class Resampled:
                 last_scores, area = outcome.scores, bootstrap.resampled_auroc(outcome, weights)
             decided = bootstrap.resampled_decisions(outcome, weights, min_cell_rows)
             found[method, site_name(site)].append({"auroc": area, **decided})
-        return cls({key: _means(measured) for key, measured in found.items()})
+            sizes[site_name(site)] = len(output)
+        return cls({key: _means(measured) for key, measured in found.items()}, sizes)
 
     @property
     def sites(self) -> list[str]:
-        return list(dict.fromkeys(site for _, site in self.by_site))
+        return list(self.rows)
 
     def of(self, method: str, site: str | None = None) -> dict[str, Floats]:
         """At one site, or as the mean over all."""

@@ -4,9 +4,11 @@ from math import isnan
 
 import numpy as np
 
+from fairpipe.errors import listing
 from fairpipe.evaluation import bootstrap
 from fairpipe.evaluation.scores import Floats
 from fairpipe.reporting.intervals import site_name
+from fairpipe.reporting.notes import NEAR_CHANCE
 from fairpipe.reporting.report.evidence import Evidence
 from fairpipe.reporting.table import Cell, Number, Table
 
@@ -53,6 +55,8 @@ def findings(evidence: Evidence) -> list[str]:
             f"Its gap cannot be measured: no two groups have {evidence.min_cell_rows} rows of one "
             "class. That is no evidence of fairness. Merge groups, or add rows.",
         ]
+    if found["balanced_accuracy"][0] < 1 / evidence.rows["label"].nunique() + NEAR_CHANCE:
+        return [f"{accuracy}.", "That is about what guessing gives, so its gap means little."]
     floor = percent(_floor(evidence, method))
     sentences = [
         f"{accuracy}.",
@@ -63,6 +67,12 @@ def findings(evidence: Evidence) -> list[str]:
         else f"That cannot be told from the floor of {floor} that chance alone would give. These "
         "rows show no unfairness, but a gap about that size would go unseen.",
     ]
+    above = [s for s in evidence.resampled.sites if against_floor(evidence, method, s) == "above"]
+    if above and against_floor(evidence, method) != "above":
+        sentences[-1] = (
+            f"Over all sites that cannot be told from the floor of {floor} that chance alone would "
+            f"give, but it is above the floor at {listing(above)}."
+        )
     if evidence.compares:
         relation = {"smaller": "is smaller than", "larger": "is larger than"}.get(
             against_baseline(evidence, method), "cannot be told from"
@@ -79,27 +89,33 @@ def nothing_helped(evidence: Evidence) -> list[str]:
     rivals = [m for m in evidence.names if m not in (evidence.baseline, *evidence.yardsticks)]
     if not rivals or any(against_baseline(evidence, method) == "smaller" for method in rivals):
         return []
-    return [
+    baseline = evidence.names[evidence.baseline]
+    verdict = (
         "Nothing helped: no method that decides without the attributes has a held-out gap that is "
-        f"clearly smaller than {evidence.names[evidence.baseline]}'s."
-    ]
+        f"clearly smaller than {baseline}'s."
+    )
+    if against_floor(evidence, evidence.baseline) == "not distinguishable":
+        verdict += (
+            f" But {baseline}'s own cannot be told from the floor, so there is little to close."
+        )
+    return [verdict]
 
 
 def by_site(evidence: Evidence) -> Table:
     method, baseline = evidence.chosen, evidence.names[evidence.baseline]
-    header = ["Site", "Balanced accuracy", "AUROC", "Gap", "Floor", "Against the floor"]
+    header = ["Site", "Rows", "Balanced accuracy", "AUROC", "Gap", "Floor", "Against the floor"]
     header += [f"Gap minus {baseline}'s", f"Against {baseline}'s"] if evidence.compares else []
     rows: list[list[Cell]] = []
-    for site in evidence.resampled.sites:
+    for site, count in evidence.resampled.rows.items():
         floor = percent(_floor(evidence, method, site))
         figures = _figures(evidence, method, site)
-        rows.append([site, *figures, floor, against_floor(evidence, method, site)])
+        rows.append([site, f"{count:,}", *figures, floor, against_floor(evidence, method, site)])
         if evidence.compares:
             change = with_interval(_change(evidence, method, "eo_gap", site), signed=True)
             rows[-1] += [change, against_baseline(evidence, method, site)]
     note = (
         "In percent, with 95% intervals in brackets. Each figure is a mean over the subsets of "
-        f"{', '.join(evidence.attributes)}."
+        f"{', '.join(evidence.attributes)}. In a mean over sites, each site counts the same."
     )
     return Table("", header, rows, [note])
 

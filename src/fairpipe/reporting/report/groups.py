@@ -110,4 +110,5 @@ def tables(evidence: Evidence, groups: pd.DataFrame) -> Iterator[Table]:
                 compared = evidence.compares and name in COMPARED and pd.notna(change)
                 cells.append(f"{percent(row[name])}" + (f" ({change:+z.1f})" if compared else ""))
             rows.append(cells)
-        yield Table(site, ["Group", "Rows", *(HEADINGS[name] for name in shown)], rows, notes)
+        title = site[0].upper() + site[1:] if site == site_name(None) else f"Site {site}"
+        yield Table(title, ["Group", "Rows", *(HEADINGS[name] for name in shown)], rows, notes)

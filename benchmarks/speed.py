@@ -1,0 +1,213 @@
+"""The ratios of docs/speed.md. Both sides of each are measured in one run, on generated data.
+
+python benchmarks/speed.py [sisa] [loop] [dial] [gaps]
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from fairlearn.metrics import MetricFrame, false_positive_rate, true_positive_rate
+from PIL import Image
+from plain_sisa import plain_loss
+from torch.utils.flop_counter import FlopCounterMode
+
+from fairpipe.evaluation import bootstrap
+from fairpipe.methods.base import Batch, Method, Problem
+from fairpipe.methods.erm import Erm
+from fairpipe.methods.sisa import Sisa, draw_masks
+from fairpipe.networks.stargan import Generator
+from fairpipe.plan.planner import Planner
+from fairpipe.project import PROJECT
+from fairpipe.settings.experiment import nonempty_subsets
+from fairpipe.settings.methods import SisaSettings, Training
+from fairpipe.stages.runner import run_job
+from fairpipe.storage import read_json
+from fairpipe.training.batches import Batches
+from fairpipe.training.loop import fit
+
+CPU = torch.device("cpu")
+IMAGE, ATTRIBUTES = (3, 64, 64), 4
+RESNET = {"encoder": "resnet18", "width": 1024}
+
+
+def best_seconds(tasks: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The tasks take turns, so that a busy machine slows them alike."""
+    seconds = dict.fromkeys(tasks, np.inf)
+    for _ in range(rounds):
+        for name, task in tasks.items():
+            started = time.perf_counter()
+            task()
+            seconds[name] = min(seconds[name], time.perf_counter() - started)
+    return seconds
+
+
+def stepper(model: Method, loss: Callable[[], torch.Tensor]) -> Callable[[], None]:
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+    return step
+
+
+def sisa(rows: int = 16) -> None:
+    problem = Problem(IMAGE, 2, (2,) * ATTRIBUTES)
+    x, *moved = torch.rand(3, rows, *IMAGE)
+    stored = dict(zip(("label", "attributes"), moved, strict=True))
+    batch = Batch(x, torch.arange(rows) % 2, torch.randint(2, (rows, ATTRIBUTES)), stored)
+    settings = partial(SisaSettings, **RESNET, mask_share=1, form="algorithm")
+    erm, exact = Erm(Training(**RESNET), problem), Sisa(settings(), problem)
+    sampled = Sisa(settings(pairs="sampled"), problem)
+    generator = Generator(IMAGE, 3, channels=64, residual_blocks=6).requires_grad_(False)
+    source, masks = torch.zeros(rows, dtype=torch.int64), draw_masks(ATTRIBUTES, 1)
+
+    def plain(translate: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        return plain_loss(exact, batch, masks, masks.roll(1, 0), translate, translate)
+
+    steps = {
+        "ERM": stepper(erm, lambda: erm.loss(batch)),
+        "plain": stepper(exact, lambda: plain(lambda x: generator(x, source, source + 1))),
+        "plain, with stored translations": stepper(exact, lambda: plain(lambda _: moved[0])),
+        "exact": stepper(exact, lambda: exact.loss(batch)),
+        "sampled": stepper(sampled, lambda: sampled.loss(batch)),
+    }
+    flops = {}
+    for name, step in steps.items():
+        with FlopCounterMode(display=False) as counter:
+            step()
+        flops[name] = counter.get_total_flops()
+    seconds = best_seconds(steps, rounds=2)
+    for name in steps:
+        print(
+            f"SISA step, {name}: FLOPs {flops[name] / flops['ERM']:.1f} times ERM's; "
+            f"{seconds[name]:.2f} s, {seconds['plain'] / seconds[name]:.1f} times faster than plain"
+        )
+
+
+def loop() -> None:
+    cnn = {"encoder": "cnn", "hidden": (16, 32, 64)}
+    for network, shape, steps in ((RESNET, IMAGE, 15), (cnn, (3, 48, 48), 300)):
+        rows = np.arange(32 * steps)
+        batches = Batches(
+            inputs=np.random.default_rng(0).integers(256, size=(len(rows), *shape), dtype=np.uint8),
+            positions=rows,
+            labels=rows % 2,
+            attributes=rows[:, None] % 2,
+            domains=0 * rows,
+            lots=0 * rows,
+            translations={},
+            size=32,
+            by_domain=False,
+            shift=3,
+            seed=0,
+            device=CPU,
+        )
+        model = Erm(Training(**network, epochs=1, keep="last"), Problem(shape, 2, (2,)))
+        step = stepper(model, partial(model.loss, batches.load(rows[:32], 0)))
+        with tempfile.TemporaryDirectory() as folder:
+            saving = {"checkpoint": Path(folder) / "checkpoint", "checkpoint_seconds": 300}
+            tasks = {
+                "bare": partial(repeat, step, steps),
+                "loop": partial(fit, model, batches, float, **saving),
+            }
+            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 5).items()}
+        print(
+            f"Loop, {network['encoder']}: {speed['loop']:.0f} images/s against "
+            f"{speed['bare']:.0f} bare: {speed['loop'] / speed['bare']:.0%}"
+        )
+
+
+def repeat(task: Callable[[], None], times: int) -> None:
+    for _ in range(times):
+        task()
+
+
+def dial(rows: int = 3000) -> None:
+    """From the split to the metrics: training, scoring, fitting the rules and measuring them."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(2, size=(rows, 1 + ATTRIBUTES)), columns=list("yabcd"))
+    table["y"] |= table["a"] & table["b"]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for row, values in enumerate(table.to_numpy()):
+            bands = 100 + 20 * (values + rng.normal(size=len(values)))
+            pixels = np.resize(bands.repeat(12), (64, 64)) + rng.normal(0, 10, (64, 64))
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{row}.png")
+        table.assign(file=[f"{row}.png" for row in table.index]).to_csv(folder / "table.csv")
+        experiment = {
+            "table": folder / "table.csv",
+            "images": {"column": "file", "size": 64},
+            "target": "y",
+            "sensitive": list("abcd"),
+            "training": {**RESNET, "epochs": 4},
+            "store_embeddings": False,
+        }
+        planner = Planner({"experiments": {"own": experiment}}, PROJECT / "config", folder)
+        planner.publish("gather_metrics", "own")
+        for job in planner.jobs_requested():
+            run_job(job, folder)
+        seconds = {}
+        for result in planner.layout("own").results:
+            jobs = (*result.runs, result.embedded, result.evaluated)
+            seconds[result.method] = [read_json(folder / j / "run.json")["seconds"] for j in jobs]
+            print(
+                result.method,
+                "train {:.1f} s, score {:.1f} s, fit and measure {:.1f} s".format(
+                    *seconds[result.method]
+                ),
+            )
+    print(f"Dial: {sum(seconds['dial']) / sum(seconds['erm']):.2f} times ERM")
+
+
+def gaps(rows: int = 100_000, resamples: int = 20) -> None:
+    """Few resamples, for Fairlearn's sake. Ours gains with more, as it sorts the rows once."""
+    rng = np.random.default_rng(0)
+    labels, attributes = rng.integers(2, size=rows), rng.integers(2, size=(rows, ATTRIBUTES))
+    scores = labels + 0.2 * attributes.sum(1) + rng.normal(size=rows)
+    decisions, subsets = (scores > 1).astype(np.int64), nonempty_subsets(ATTRIBUTES)
+    found = {}
+
+    def ours() -> None:
+        weights = bootstrap.draw_weights(rows, resamples, rng)
+        for subset in subsets:
+            outcome = bootstrap.Outcome(labels, scores, decisions, attributes[:, subset])
+            gap = bootstrap.resampled_decisions(outcome, weights, 10)["eo_gap"]
+            found["ours", subset] = bootstrap.interval(gap)[0]
+
+    def fairlearns() -> None:
+        for subset in subsets:
+            frame = MetricFrame(
+                metrics={"tpr": true_positive_rate, "fpr": false_positive_rate},
+                y_true=labels,
+                y_pred=decisions,
+                sensitive_features=attributes[:, subset],
+                n_boot=resamples,
+                ci_quantiles=[0.025, 0.975],
+                random_state=0,
+            )
+            frame.difference_ci()
+            found["theirs", subset] = frame.difference().mean()
+
+    seconds = best_seconds({"ours": ours, "MetricFrame": fairlearns}, rounds=1)
+    np.testing.assert_allclose(found["ours", (0,)], found["theirs", (0,)])
+    print(
+        f"Gaps: {seconds['ours']:.2f} s against MetricFrame's {seconds['MetricFrame']:.0f} s: "
+        f"{seconds['MetricFrame'] / seconds['ours']:.0f} times faster"
+    )
+
+
+if __name__ == "__main__":
+    torch.set_flush_denormal(True)
+    print(f"{torch.get_num_threads()} thread(s)")
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (sisa, loop, dial, gaps)}
+    for name in sys.argv[1:] or benchmarks:
+        benchmarks[name]()

@@ -1,0 +1,148 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+from tiny import fairpipe, planted_table
+
+from fairpipe.evaluation.metrics import METRICS
+from fairpipe.reporting.results import KEYS
+
+ROLES = ["--target", "outcome", "--sensitive", "sex"]
+
+
+@pytest.fixture
+def audit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def audit(table, *flags, score=("logit",)):
+        table.to_csv("scores.csv", index=False)
+        fairpipe("audit", "scores.csv", *ROLES, "--score", *score, *flags)
+        return pd.read_csv("audit/metrics.csv"), " ".join(
+            Path("audit/report.html").read_text().split()
+        )
+
+    return audit
+
+
+@pytest.fixture
+def table():
+    table = planted_table(2000)
+    return table.assign(logit=table["signal_1"] + 0.3 * table["proxy"] - 1.5)
+
+
+def test_the_figures_are_fairlearns_at_each_site(audit, table):
+    metrics, page = audit(table, "--domain", "site", "--group", "patient")
+    assert list(metrics) == [*KEYS, *METRICS]
+    assert "a real gap remains" in page
+    for site, rows in table.groupby("site"):
+        (found,) = metrics[metrics["held_out"] == site].itertuples()
+        pair, groups = (rows["outcome"], rows["logit"] > 0), {"sensitive_features": rows["sex"]}
+        assert found.auroc == pytest.approx(roc_auc_score(rows["outcome"], rows["logit"]))
+        assert found.eo_gap == pytest.approx(equalized_odds_difference(*pair, **groups, agg="mean"))
+        assert found.dp_gap == pytest.approx(demographic_parity_difference(*pair, **groups))
+
+
+def test_a_fair_model_is_not_called_unfair(audit, table):
+    assert "cannot be told from the floor" in audit(table.assign(logit=table["signal_1"] - 1))[1]
+
+
+def test_probabilities_thresholds_decisions_and_text_labels_all_give_the_same(audit, table):
+    expected = audit(table)[0]
+    table = table.assign(p=expit(table["logit"]), said=(table["logit"] > 0).astype(int))
+    words = table.assign(**{n: table[n].map({0: "well", 1: "ill"}) for n in ("outcome", "said")})
+    for found, _ in (
+        audit(table, score=["p"]),
+        audit(table, "--decision", "said"),
+        audit(words, "--positive", "ill", "--decision", "said"),
+        audit(words.assign(said=table["said"]), "--positive", "ill", "--decision", "said"),
+    ):
+        pd.testing.assert_frame_equal(found, expected)
+    points = audit(table.assign(logit=100 * table["p"]), "--threshold", "50")[0]
+    pd.testing.assert_frame_equal(points[["auroc", "eo_gap"]], expected[["auroc", "eo_gap"]])
+
+
+def test_a_value_on_a_bin_edge_goes_up_and_blanks_are_counted(audit, table):
+    table = table.assign(age=np.where(table.index < 300, 50, 49.9))
+    table.loc[1990:, "logit"] = table.loc[1980:1984, "sex"] = None
+    page = audit(table, "--sensitive", "age", "--bins", "age=50")[1]
+    assert "<td>age: &gt;=50</td><td>300</td>" in page
+    assert "10 (no score or decision)" in page
+    assert "5 (sex)" in page
+
+
+def test_groups_of_30_30_and_1_compare_the_two(audit, table):
+    table = table.head(61).assign(
+        sex=np.repeat(list("FMX"), [30, 30, 1]), outcome=np.arange(61) % 2
+    )
+    with_one, page = audit(table)
+    assert "1 cell(s) of under 10 rows" in page
+    assert "sex: X" in page
+    assert with_one["eo_gap"][0] == audit(table.head(60))[0]["eo_gap"][0] > 0
+    assert "sex: X" not in audit(table, "--restricted")[1]
+
+
+def test_no_cells_to_compare_is_no_gap_of_zero(audit, table):
+    metrics, page = audit(table.assign(sex=table["outcome"]))
+    assert metrics["eo_gap"].isna().all()
+    assert "cannot be measured" in page
+
+
+def test_a_site_of_one_class_and_an_empty_intersection_are_measured_as_far_as_they_go(audit, table):
+    table = table[(table["site"] != "west") | (table["outcome"] == 0)]
+    table = table[(table["sex"] == "M") | (table["age"] < 50)]
+    metrics, page = audit(table, "--domain", "site", "--sensitive", "age", "--bins", "age=50")
+    assert metrics.groupby("held_out")["auroc"].count().to_dict() == {
+        "north": 3,
+        "south": 3,
+        "west": 0,
+    }
+    assert (metrics["eo_gap"] > 0).all()
+    assert "not measurable" in page
+
+
+def test_scores_that_are_all_equal_are_not_called_fair(audit, table):
+    page = audit(table.assign(logit=0.3))[1]
+    assert "Scores have collapsed" in page
+    assert "as good as guessing" in page
+    assert "show no unfairness" not in page
+
+
+def test_35_classes(audit):
+    table = planted_table(3000, classes=35, signal=3)
+    columns = list(table.filter(like="signal"))
+    metrics, _ = audit(table, score=columns)
+    assert metrics["accuracy"][0] == pytest.approx(
+        (table[columns].to_numpy().argmax(1) == table["outcome"]).mean()
+    )
+    with pytest.raises(SystemExit, match=r"35 classes\. Give --score a column for each"):
+        audit(table, score=columns[:1])
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        ({"logit": range(2000)}, [], "Give --threshold"),
+        ({"logit": "high"}, [], "should hold numbers"),
+        ({"said": "maybe"}, ["--decision", "said"], "holds 'maybe'"),
+        ({"said": [0, 1] * 1000}, ["--decision", "said", "--positive", "0"], "the two differ"),
+        ({}, ["-o", "report.html"], "must be a folder"),
+    ],
+)
+def test_a_refusal_names_its_cause(audit, table, change, flags, message):
+    with pytest.raises(SystemExit, match=message):
+        audit(table.assign(**change), *flags)
+
+
+def test_it_does_not_import_torch(table, tmp_path):
+    table.to_csv(tmp_path / "scores.csv")
+    code = "import sys, fairpipe.cli.main as m; m.main(); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "audit", "scores.csv", *ROLES, "--score", "logit"]
+    loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    assert "matplotlib" in loaded
+    assert "torch" not in loaded

@@ -1,0 +1,135 @@
+import os
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from tiny import own_experiment, planted_table, unfair_table
+
+from fairpipe import api
+
+AWKWARD = ["<script>alert(1)</script>", "a|b", "50%_x", "../x", "=1+1", "$x$ {{ 7 }}"]
+METHODS = {"erm": {}, "dial": {}, "threshold_optimizer": {}}
+
+
+def build(folder, table, **changes):
+    experiment = own_experiment(
+        folder, table, **{"methods": METHODS, "sensitive": ["sex"]} | changes
+    )
+    api.build("own", {"hardware": "cpu", "experiments": {"own": experiment}}, results=folder)
+    return folder / "experiments/own/report.html"
+
+
+def text_of(report):
+    return " ".join(report.read_text().replace("&#39;", "'").split())
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    table = unfair_table(9000)
+    table["kind"] = np.resize(AWKWARD, len(table))
+    table["site"] = table["site"].replace({"west": AWKWARD[0], "south": AWKWARD[3]})
+    sites = {"held_out": [AWKWARD[0], AWKWARD[3]], "title": AWKWARD[0]}
+    return build(tmp_path_factory.mktemp("report"), table, sensitive=["sex", "kind"], **sites)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("needs the packages chromium and chromium-driver")
+    options = webdriver.ChromeOptions()
+    options.add_argument("--headless")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root otherwise
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+def visit(browser, file):
+    """The console's messages, and the addresses that the page asked for."""
+    browser.get_log("performance")
+    browser.get(file.as_uri())
+    events = " ".join(event["message"] for event in browser.get_log("performance"))
+    return browser.get_log("browser"), set(re.findall(r'"url":"((?!data:)[^"]+)"', events))
+
+
+def test_the_browser_would_notice_an_error_and_a_request(browser, tmp_path):
+    (tmp_path / "bad.html").write_text('<img src="other.png"><script>oops()</script>')
+    messages, requests = visit(browser, tmp_path / "bad.html")
+    assert any("oops" in entry["message"] for entry in messages)
+    assert (tmp_path / "other.png").as_uri() in requests
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_it_draws_its_figures_with_no_error_and_no_request(browser, report, width):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    assert visit(browser, report) == ([], {report.as_uri()})
+    figures = browser.find_elements(By.CSS_SELECTOR, "figure svg")
+    assert len(figures) == 1 + 3 + 2  # the whole, each subset, and the groups' two rates
+    for figure in figures:
+        assert 250 < figure.size["width"] <= width
+        assert len(figure.find_elements(By.CSS_SELECTOR, "use")) > 10
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+def test_users_text_stays_text(browser, report):
+    visit(browser, report)
+    assert browser.title == AWKWARD[0]
+    assert not browser.find_elements(By.TAG_NAME, "script")
+    for place in ("table", "svg"):
+        elements = browser.find_elements(By.TAG_NAME, place)
+        shown = " ".join(element.get_attribute("textContent") for element in elements)
+        assert all(f"kind: {name}" in shown for name in AWKWARD)
+    assert not [path for path in report.parents[2].rglob("*") if path.name == "x"]
+
+
+def test_it_opens_with_validations_choice_and_that_choices_held_out_figures(report):
+    page = text_of(report)
+    metrics, picks = (pd.read_csv(report.with_name(f"{n}.csv")) for n in ("metrics", "selection"))
+    means = 100 * metrics.merge(picks).groupby("method")[["balanced_accuracy", "eo_gap"]].mean()
+    assert "Use Dial." in page
+    assert f"Its balanced accuracy is {means.loc['dial', 'balanced_accuracy']:.1f}%" in page
+    assert f"Its gap is {means.loc['dial', 'eo_gap']:.1f} points" in page
+    assert f"is smaller than ERM's gap of {means.loc['erm', 'eo_gap']:.1f}" in page
+    assert "ThresholdOptimizer (needs the attributes)" in page
+    assert "Nothing helped" not in page
+    assert "collapsed" not in page
+
+
+def test_it_says_when_nothing_helped_and_why(tmp_path):
+    # Women's labels are noisy, and no input tells who is a woman.
+    table = planted_table(4000).assign(proxy=0.0)
+    table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 3 == 0)
+    page = text_of(build(tmp_path, table))
+    assert "Nothing helped" in page
+    assert "a real gap remains" in page
+    assert "The inputs say little about 'sex'" in page
+
+
+def test_it_says_when_scores_have_collapsed(tmp_path):
+    methods = {"erm": {}, "erm_f": {"omega": 1e4}}
+    assert "Scores have collapsed for ERM-F" in text_of(
+        build(tmp_path, unfair_table(1500), methods=methods)
+    )
+
+
+def test_restricted_data_leaves_no_image_in_it(tmp_path):
+    settings = {"images": True, "methods": {"erm": {}, "dirt": {}}}
+    assert "data:image/png" in text_of(build(tmp_path, planted_table(300), **settings))
+    page = text_of(build(tmp_path, planted_table(300), **settings, restricted=True))
+    assert "data:image" not in page
+    assert "Samples are withheld" in page
+
+
+def test_35_classes_with_no_domain_reach_a_report(tmp_path):
+    table = planted_table(2500, classes=35, signal=5)
+    settings = {"methods": {"erm": {}, "dial": {}}, "training": {"learning_rate": 0.01}}
+    report = build(tmp_path, table, **settings, domain=None, held_out=None)
+    assert "has 35 classes" in text_of(report)
+    assert pd.read_csv(report.with_name("metrics.csv"))["accuracy"].min() > 0.8
