@@ -33,8 +33,14 @@ experiments:
     ignore: [encounter_id]
     categorical: [admission_type_id, discharge_disposition_id, diag_1, diag_2, diag_3]
     store_embeddings: false
+    ramps: 32
     training: {epochs: 4, batch_size: 256}
-    methods: {<<: *on_all_data, sisa: {}, trees: {}}
+    methods:
+      <<: *on_all_data
+      # With one row in nine positive, the published weight leaves them little accuracy.
+      fatdm: &gentler {omega: [0.01, 1]}
+      sisa: *gentler
+      trees: {}
   nih_cxr:
     table: data/nih_cxr/labels.csv
     images: {column: file, root: data/nih_cxr/images}

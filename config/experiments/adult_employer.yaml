@@ -18,6 +18,7 @@ adult_employer:
   features:
     [education, education-num, marital-status, occupation, relationship, capital-gain,
      capital-loss, hours-per-week, native-country]
+  ramps: 32
   methods: {erm: {}, fatdm: {}, sisa: {}}
   demo:
     training: {epochs: 2}

@@ -121,6 +121,7 @@ class SplitSpec(Spec):
     held_out: str | None
     splits: Splits
     flatten: Literal["scaled", "log_standardized"] | None
+    ramps: int
     tested: bool = True
     """False for the models that users take away, which learn from every domain."""
 

@@ -76,3 +76,17 @@ def test_two_spellings_of_a_category_are_refused_unless_it_is_declared():
     with pytest.raises(FairpipeError, match=r"'nurse', 'NURSE'.*categorical"):
         raw(columns)
     assert raw(columns, categorical=["job"])[1][0].levels == ["NURSE", "clerk", "nurse"]
+
+
+def test_ramps_can_follow_a_step_that_a_common_value_would_hide():
+    """Nine values in ten are 0, as with capital gains."""
+    x = np.r_[np.zeros(900), np.arange(1.0, 101), np.nan, 500]
+    values, features = raw({"x": x})
+    encoding = fit_encoding(values[:1001], features, ramps=8)
+    inputs = encode(values, features, encoding)
+    knots, ramps = np.array(encoding[0]["knots"]), inputs[:, 1:-1]
+    assert len(input_names(encoding)) == inputs.shape[1]
+    assert (knots[0], knots[-1]) == (0, 100)
+    assert np.diff(knots).max() < 20
+    assert_allclose(ramps @ np.diff(knots), [*x[:1000], x[:1000].mean(), 100], rtol=1e-5)
+    assert fit_encoding(values[:901], features, ramps=8)[0]["knots"] == []  # two values need none

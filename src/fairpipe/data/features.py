@@ -71,7 +71,9 @@ def mostly_numbers(column: pd.Series) -> bool:
     return bool(column.dropna().astype("str").str.fullmatch(LOOKS_NUMERIC).mean() > 0.5)
 
 
-def fit_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[str, Any]]:
+def fit_encoding(
+    train: NDArray[Any], features: Sequence[Feature], ramps: int = 0
+) -> list[dict[str, Any]]:
     """How each feature becomes inputs, judged from the training rows alone."""
     encoding: list[dict[str, Any]] = []
     for values, feature in zip(train.T, features, strict=True):
@@ -81,6 +83,7 @@ def fit_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[
             # By rounding, a constant's deviation can be 1e-17 and not 0.
             scale = known.std() if len(known) and np.ptp(known) else 1.0
             rule = {"mean": mean, "scale": scale, "flag_missing": len(known) < len(values)}
+            rule["knots"] = _knots(known, ramps)
         else:
             codes, counts = np.unique(values.astype(int), return_counts=True)
             common = np.sort(codes[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]])
@@ -89,13 +92,25 @@ def fit_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[
     return encoding
 
 
+def _knots(values: NDArray[Any], ramps: int) -> list[float]:
+    """The ends of the ramps that a number is cut into (Gorishniy et al., NeurIPS 2022)."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3 or not ramps:
+        return []
+    # Quantiles, but a value as common as an income of 0 does not use them all up.
+    shares = counts.clip(max=np.median(counts) + (len(values) - counts.max()) / ramps).cumsum()
+    return list(np.unique(distinct[shares.searchsorted(np.linspace(0, shares[-1], ramps + 1))]))
+
+
+def _width(rule: dict[str, Any]) -> int:
+    if "levels" in rule:
+        return len(rule["levels"])
+    return max(len(rule["knots"]), 1) + rule["flag_missing"]
+
+
 def input_names(encoding: Sequence[dict[str, Any]]) -> list[str]:
     """The feature that each input comes from."""
-    return [
-        rule["name"]
-        for rule in encoding
-        for _ in range(len(rule["levels"]) if "levels" in rule else 1 + rule["flag_missing"])
-    ]
+    return [rule["name"] for rule in encoding for _ in range(_width(rule))]
 
 
 def encode(
@@ -105,6 +120,8 @@ def encode(
     for values, feature, rule in zip(raw.T, features, encoding, strict=True):
         if feature.levels is None:
             blocks.append(np.nan_to_num((values - rule["mean"]) / rule["scale"]))
+            knots, filled = np.array(rule["knots"]), np.nan_to_num(values, nan=rule["mean"])
+            blocks.append(((filled[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
             if rule["flag_missing"]:
                 blocks.append(np.isnan(values))
         else:

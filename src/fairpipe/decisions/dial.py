@@ -15,7 +15,7 @@ from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Criterion
 
 MOST_GROUPS = 64
-TEMPERATURE = 0.1
+TEMPERATURE = 0.03
 """As a share of the logits' deviation."""
 RIDGE = 3.0
 """Divided by the number of rows, so that few rows cannot buy a large tilt."""

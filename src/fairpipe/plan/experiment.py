@@ -94,6 +94,7 @@ class ExperimentPlan:
             held_out=held_out,
             splits=self.experiment.splits,
             flatten=self.experiment.images and self.experiment.images.flatten,
+            ramps=self.experiment.ramps,
             tested=tested,
         )
 

@@ -61,6 +61,7 @@ class Experiment(Cohort):
     stand_in_rows: PositiveInt = 3000
     held_out: Values | None = None
     splits: Splits = Splits()
+    ramps: Annotated[int, Field(ge=0, le=256)] = 0
     seeds: Seeds = (0,)
     training: dict[str, Any] = Field(default_factory=dict)
     methods: Annotated[
@@ -143,7 +144,15 @@ class Experiment(Cohort):
         """Whether it is `other`, but for seeds, methods dropped or added, and disk budgets."""
         if other is None:
             return False
-        same = {"held_out", "splits", "translator", "probes", "embedded_train_rows", "evaluation"}
+        same = {
+            "held_out",
+            "splits",
+            "ramps",
+            "translator",
+            "probes",
+            "embedded_train_rows",
+            "evaluation",
+        }
         ours, theirs = (
             (x.cohort, x.model_dump(include=same, exclude={"translator": {"disk_budget_gb"}}))
             for x in (self, other)

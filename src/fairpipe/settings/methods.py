@@ -106,7 +106,7 @@ class RawSettings(Training):
 class DialSettings(Training):
     strengths: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (0, 0.1, 0.3, 1, 3)
     criterion: Criterion = "equalized_odds"
-    attribute_weight: PositiveFloat = 1.0
+    attribute_weight: PositiveFloat = 0.3
     members: Annotated[int, Field(ge=1, le=LOTS)] | None = None
 
     @property

@@ -24,7 +24,7 @@ def run(spec: SplitSpec, results: Path) -> None:
     encoding = names = scaling = None
     if prepared.facts["features"]:
         features = [Feature(**feature) for feature in prepared.facts["features"]]
-        encoding = fit_encoding(prepared.inputs[train], features)
+        encoding = fit_encoding(prepared.inputs[train], features, spec.ramps)
         names = input_names(encoding)
         pieces = in_pieces(np.arange(len(split)), 50_000)
         encoded = (encode(prepared.inputs[piece], features, encoding) for piece in pieces)

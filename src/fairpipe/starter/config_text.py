@@ -16,6 +16,7 @@ COMMENTS = {
     "group": "Rows that share it stay on one side of every split.",
     "ignore": "Never inputs, like the columns above.",
     "categorical": "Codes, although they look like numbers.",
+    "ramps": "Each number is cut into so many pieces, so that a network can follow its steps.",
     "training": None,
     "methods": "With three sites or more, you can add the slower sisa: {} and fatdm: {}.",
 }

@@ -12,6 +12,7 @@ from fairpipe.settings.variables import REST, Variable
 MOST_HELD_OUT = 4
 MERGED = "smaller sites"
 STEPS_PER_EPOCH = 300
+RAMPS = 32
 
 
 def domains(rows: pd.DataFrame, cohort: Cohort) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def with_methods(
     methods: dict[str, object] = {"erm": {}, "dial": {}}
     training: dict[str, object] = {}
     if "images" not in settings:
-        methods["trees"] = {}
+        methods["trees"], settings = {}, settings | {"ramps": RAMPS}
         training["batch_size"] = 2 ** int(np.clip(np.log2(len(rows) / STEPS_PER_EPOCH), 5, 11))
     elif backbone:
         training = {"encoder": backbone, "pretrained": True, "epochs": 4, "learning_rate": 3e-4}
