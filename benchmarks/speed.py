@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -70,13 +71,15 @@ def sisa(rows: int = 16) -> None:
     generator = Generator(IMAGE, 3, channels=64, residual_blocks=6).requires_grad_(False)
     source, masks = torch.zeros(rows, dtype=torch.int64), draw_masks(ATTRIBUTES, 1)
 
+    untuned = deepcopy(exact).to(memory_format=torch.contiguous_format)
+
     def plain(translate: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-        return plain_loss(exact, batch, masks, masks.roll(1, 0), translate, translate)
+        return plain_loss(untuned, batch, masks, masks.roll(1, 0), translate, translate)
 
     steps = {
         "ERM": stepper(erm, lambda: erm.loss(batch)),
-        "plain": stepper(exact, lambda: plain(lambda x: generator(x, source, source + 1))),
-        "plain, with stored translations": stepper(exact, lambda: plain(lambda _: moved[0])),
+        "plain": stepper(untuned, lambda: plain(lambda x: generator(x, source, source + 1))),
+        "plain, with stored translations": stepper(untuned, lambda: plain(lambda _: moved[0])),
         "exact": stepper(exact, lambda: exact.loss(batch)),
         "sampled": stepper(sampled, lambda: sampled.loss(batch)),
     }

@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, checkpoint, *, seed=0, seconds=3600, faults=None, **settings):
         torch.manual_seed(seed)
-        settings = SisaSettings(encoder="cnn", hidden=(4,), width=32, epochs=3, **settings)
+        settings = SisaSettings(hidden=(4,), width=32, epochs=3, **{"encoder": "cnn"} | settings)
         self.model = Sisa(settings, Problem((1, 8, 8), 2, (2, 2)))
         self.checkpoint, self.seconds = checkpoint, seconds
         self.steps, self.validated = 0, {}
@@ -57,6 +57,7 @@ class Run:
             labels=LABELS,
             attributes=np.column_stack([ROWS // 2 % 2, ROWS // 4 % 2]),
             domains=ROWS % 3,
+            lots=ROWS % 5,
             translations={"label": Brighter(), "attributes": Brighter()},
             size=8,
             by_domain=True,
@@ -86,7 +87,7 @@ def test_training_learns_and_the_seed_matters(tmp_path):
     runs = [Run(tmp_path / "c", seed=seed, keep="last", learning_rate=0.01) for seed in (0, 1)]
     assert not same(*(run.fit() for run in runs))
     for run in runs:
-        assert auroc(LABELS, predict(run.model, IMAGES, ROWS, (0,))["logits"][:, 0]) > 0.95
+        assert auroc(LABELS, predict(run.model, IMAGES, ROWS, (0,)).outputs["logits"][:, 0]) > 0.95
 
 
 def test_the_best_epoch_is_kept(tmp_path):
@@ -109,6 +110,15 @@ def test_a_terminated_run_resumes_bit_for_bit(tmp_path, keep, step):
     assert same(resumed.fit(), expected)
     assert resumed.steps == STEPS - step
     assert resumed.trained.validation_scores == whole.trained.validation_scores
+
+
+def test_weights_in_channels_last_order_resume_bit_for_bit(tmp_path):
+    settings = {"encoder": "resnet18", "keep": "last", "mask_share": 0.25}
+    whole = Run(tmp_path / "whole", **settings)
+    assert not all(weight.is_contiguous() for weight in whole.model.parameters())
+    with pytest.raises(FairpipeError, match="SIGTERM"):
+        Run(tmp_path / "c", faults={6: terminate}, **settings).fit()
+    assert same(Run(tmp_path / "c", seed=1, **settings).fit(), whole.fit())
 
 
 @pytest.mark.parametrize(

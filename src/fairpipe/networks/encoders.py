@@ -46,11 +46,16 @@ def build_trunk(settings: Training, shape: Shape) -> tuple[nn.Module, int]:
         resnet.conv1 = nn.Conv2d(shape[0], 64, kernel_size=7, stride=2, padding=3, bias=False)
         nn.init.kaiming_normal_(resnet.conv1.weight, mode="fan_out", nonlinearity="relu")
         features, resnet.fc = resnet.fc.in_features, nn.Identity()
-        return resnet, features
+        return _channels_last(resnet), features
     from fairpipe.networks.backbone import Backbone
 
     backbone = Backbone(settings.encoder, shape, settings.frozen)
-    return backbone, backbone.features
+    return _channels_last(backbone), backbone.features
+
+
+def _channels_last(network: nn.Module) -> nn.Module:
+    """Convolutions follow their weights' layout, and large batches run faster in this one."""
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class _ChannelsLast(nn.Module):

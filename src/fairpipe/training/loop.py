@@ -41,6 +41,13 @@ class _Best:
         self.scores, self.weights = state["scores"], state["weights"]
 
 
+def _match_layouts(optimizer: torch.optim.Optimizer) -> None:
+    """Restored moments are row-major, and fused Adam would pair them with the wrong weights."""
+    for parameter, state in optimizer.state.items():
+        for name in ("exp_avg", "exp_avg_sq"):
+            state[name] = torch.empty_like(parameter).copy_(state[name])
+
+
 def fit(
     method: Method[Any],
     batches: Batches,
@@ -64,6 +71,7 @@ def fit(
     parts: dict[str, Any] = {"method": method, "adam": optimizer, "scaler": scaler, "best": best}
 
     with Checkpoints(checkpoint, parts, device=device, seconds=checkpoint_seconds) as clock:
+        _match_layouts(optimizer)
         progress = Progress("steps", settings.epochs * len(batches), clock.step)
         for epoch in range(clock.step // len(batches), settings.epochs):
             method.train()
