@@ -34,8 +34,10 @@ def test_the_exact_step_has_the_plain_loss_and_gradients():
     torch.testing.assert_close(gradient(fast, model), gradient(plain, model))
 
 
-def test_the_sampled_step_agrees_with_the_exact_one_on_average():
-    (exact, batch), (sampled, _) = model_and_batch(), model_and_batch(pairs="sampled")
+@pytest.mark.parametrize("form", ["algorithm", "code"])
+def test_the_sampled_step_agrees_with_the_exact_one_on_average(form):
+    exact, batch = model_and_batch(form=form)
+    sampled, _ = model_and_batch(form=form, pairs="sampled")
     masks = draw_masks(ATTRIBUTES, 1)
 
     def measured(model):

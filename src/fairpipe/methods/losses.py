@@ -45,14 +45,17 @@ def selective_invariance(
 
 
 def sampled_selective_invariance(
-    z: Tensor, z_translated: Tensor, mask_of_row: Tensor, agree: Tensor, epsilon: float, form: Form
+    z: Tensor, z_translated: Tensor, agree: Tensor, epsilon: float, form: Form
 ) -> Tensor:
-    """L_DF when each row meets one pair of masks. The representations lack the axis of masks."""
-    apart = distance(z, z_translated, form)
+    """L_DF when each row meets one pair of masks, so that rows take the place of masks.
+
+    The code's hinge is on a mean. One pair's few rows would make that noisy, and so the push too
+    strong, which is why the mean is over all the rows that push a block.
+    """
+    apart = pushed = distance(z, z_translated, form)
     if form == "code":
-        same_pair = (mask_of_row[:, None] == mask_of_row).to(apart.dtype)
-        apart = (same_pair[..., None] * apart).sum(1) / same_pair.sum(1, keepdim=True)
-    return torch.where(agree[mask_of_row], apart, F.relu(epsilon - apart)).sum(-1).mean()
+        pushed = (apart * ~agree).sum(0) / (~agree).sum(0).clamp(min=1)
+    return torch.where(agree, apart, F.relu(epsilon - pushed)).sum(-1).mean()
 
 
 def equalized_odds(

@@ -49,10 +49,8 @@ class Sisa(Method[SisaSettings]):
             turn = ((torch.randperm(rows) + torch.randint(len(c), ())) % len(c)).to(c.device)
             moved = with_mask(batch.translated["attributes"], c_prime[turn])
             z_f, (z_f_translated,) = self._blocks(batch.x, c, moved)
-            met = z_f[turn, torch.arange(rows)]
-            df = sampled_selective_invariance(
-                met, z_f_translated, turn, c == c_prime, epsilon, form
-            )
+            met, agree = z_f[turn, torch.arange(rows)], (c == c_prime)[turn]
+            df = sampled_selective_invariance(met, z_f_translated, agree, epsilon, form)
         logits = self.h(torch.cat([z_g.expand(len(c), -1, -1), z_f.flatten(2)], dim=-1))
         return {
             "ER": cross_entropy(logits.flatten(0, 1), batch.y.repeat(len(c))),
