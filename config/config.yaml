@@ -18,7 +18,7 @@ experiments:
   # edema:
   #   methods: {sisa: {omega: 5}, fatdm: null}
   #
-  # One of your own. Build it with: snakemake --cores 8 results/experiments/xray/table.md
+  # One of your own. Build it with: snakemake --cores 8 results/experiments/xray/report.html
   # xray:
   #   table: nih_cxr/labels.csv
   #   images: {column: file, root: nih_cxr/images}
@@ -27,4 +27,4 @@ experiments:
   #   domain: {rotations: [0, 15, 30]}
   #   group: patient_id
   #   held_out: [15]
-  #   methods: {erm: {}, fatdm: {}, sisa: {}}
+  #   methods: {erm: {}, dial: {}, sisa: {}}

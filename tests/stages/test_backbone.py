@@ -39,6 +39,14 @@ def test_sisa_s_extra_channel_still_takes_pretrained_weights(tmp_path, weights):
     torch.testing.assert_close(model.f[0].network.get_parameter(name), weights[name])
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_frozen_backbone_keeps_its_weights_and_statistics(tmp_path, weights, frozen):
+    model = train(tmp_path, pretrained=str(tmp_path), frozen=frozen, learning_rate=0.01)
+    state = model.trunk.network.state_dict()
+    kept = [torch.equal(state[name], weights[name]) for name in state]
+    assert all(kept) if frozen else not any(kept)
+
+
 def test_unreachable_weights_say_how_to_supply_them(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "empty"))
