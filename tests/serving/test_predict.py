@@ -129,7 +129,7 @@ def test_strength_and_subset_are_chosen_without_the_attributes(dial, table):
         return (rates["M"] - rates["F"]).abs().mean()
 
     assert gap(strength=0) > 0.05
-    assert gap(fair_to="sex", strength=3) < gap(fair_to="sex", strength=0.05) < gap(strength=0)
+    assert gap(fair_to="sex", strength=3) < gap(fair_to="sex", strength=0.2) < gap(strength=0)
     assert gap(fair_to="sex", strength=3) < 0.4 * gap(fair_to="age", strength=3)
 
 

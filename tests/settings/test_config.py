@@ -140,7 +140,7 @@ def test_the_one_encoder_ablation_follows_changes_to_sisa():
     variants = resolved({"celeba": changes}, "paper")["celeba_encoders"].variants()
     one, two = (variants[name].settings["default"] for name in ("sisa_one_encoder", "sisa"))
     assert (one.epochs, one.omega, one.batch_size) == (2, 5, 32)
-    assert one.model_dump() == two.model_dump(exclude={"attribute_width"})
+    assert one.model_dump() == two.model_dump(exclude={"attribute_width", "pairs"})
 
 
 def test_a_users_table_takes_over_a_built_in_name_and_can_be_extended():

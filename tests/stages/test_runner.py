@@ -77,7 +77,7 @@ def test_running_out_of_memory_names_the_settings(tmp_path, allocate):
 def test_a_failed_job_logs_its_cause_and_leaves_no_record(tmp_path, error, message, has_traceback):
     workspace = Workspace.create(tmp_path)
     (tmp_path / "src/fairpipe/stages/split.py").write_text(f"def run(*_): raise {error}")
-    spec = SplitSpec(prepared="", held_out=None, splits={}, flatten=None)
+    spec = SplitSpec(prepared="", held_out=None, splits={}, flatten=None, ramps=0)
     (tmp_path / "spec.json").write_text(spec.text())
     workspace.run(sys.executable, "-m", "fairpipe.stages", "spec.json", "--log=job.log", status=1)
     log = (tmp_path / "job.log").read_text()

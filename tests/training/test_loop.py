@@ -116,9 +116,10 @@ def test_weights_in_channels_last_order_resume_bit_for_bit(tmp_path):
     settings = {"encoder": "resnet18", "keep": "last", "mask_share": 0.25}
     whole = Run(tmp_path / "whole", **settings)
     assert not all(weight.is_contiguous() for weight in whole.model.parameters())
+    expected = whole.fit()
     with pytest.raises(FairpipeError, match="SIGTERM"):
         Run(tmp_path / "c", faults={6: terminate}, **settings).fit()
-    assert same(Run(tmp_path / "c", seed=1, **settings).fit(), whole.fit())
+    assert same(Run(tmp_path / "c", seed=1, **settings).fit(), expected)
 
 
 @pytest.mark.parametrize(

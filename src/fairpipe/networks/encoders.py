@@ -22,7 +22,8 @@ def mlp(*widths: int) -> nn.Sequential:
 
 
 def tapering_head(width: int, outputs: int) -> nn.Sequential:
-    return mlp(width, max(width // 2, 1), max(width // 4, 1), outputs)
+    """No layer is narrower than the output, which would starve a target of many classes."""
+    return mlp(width, max(width // 2, outputs), max(width // 4, outputs), outputs)
 
 
 def build_encoder(settings: Training, shape: Shape, width: int) -> nn.Sequential:

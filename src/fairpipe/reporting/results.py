@@ -62,8 +62,8 @@ class Results:
                 for piece in read_pieces(self.root / result.evaluated / "predictions.parquet"):
                     yield from filter(len, self._labelled(result, piece))
 
-    def selected_predictions(self) -> Iterator[pd.DataFrame]:
-        return (piece for piece in self.predictions() if len(self.selected(piece.head(1))))
+    def selected_predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
+        return (piece for piece in self.predictions(methods) if len(self.selected(piece.head(1))))
 
     @cached_property
     def selection(self) -> pd.DataFrame:

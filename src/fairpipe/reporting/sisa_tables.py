@@ -69,10 +69,10 @@ def correlations(title: str, *experiments: Results) -> Table:
         sensitive, everything = results.layout.settings.sensitive, results.prepared.attribute_names
         records = [
             {"method": piece["method"].iloc[0], "seed": piece["seed"].iloc[0], "attribute": v.label}
-            | {"r": _correlation(piece[piece["subset"] == "+".join(everything)], v, results)}
-            for piece in map(results.selected, results.predictions(methods))
+            | {"r": _correlation(piece, v, results)}
+            for piece in results.selected_predictions(methods)
+            if piece["subset"].iloc[0] == "+".join(everything)
             for v in sensitive
-            if len(piece)
         ]
         summary = over_seeds(pd.DataFrame(records), ["attribute", "method"], ["r"])["r"]
         for name in everything:
