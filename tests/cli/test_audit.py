@@ -109,7 +109,7 @@ def test_a_site_of_one_class_and_an_empty_intersection_are_measured_as_far_as_th
 def test_scores_that_are_all_equal_are_not_called_fair(audit, table):
     page = audit(table.assign(logit=0.3))[1]
     assert "Scores have collapsed" in page
-    assert "as good as guessing" in page
+    assert "better than guessing" in page
     assert "show no unfairness" not in page
 
 
@@ -146,3 +146,22 @@ def test_it_does_not_import_torch(table, tmp_path):
     loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
     assert "matplotlib" in loaded
     assert "torch" not in loaded
+
+
+def test_percentages_are_not_called_miscalibrated(audit, table):
+    assert "Calibration error" in audit(table)[1]
+    metrics, page = audit(table.assign(logit=100 * expit(table["logit"])), "--threshold", "50")
+    assert "Calibration error" not in page
+    assert metrics["auroc"][0] == pytest.approx(roc_auc_score(table["outcome"], table["logit"]))
+
+
+def test_scores_for_the_other_class_are_pointed_out(audit, table):
+    assert "look reversed" not in audit(table)[1]
+    assert "look reversed" in audit(table.assign(logit=-table["logit"]))[1]
+
+
+def test_a_repeated_flag_keeps_all_its_values(audit, table):
+    table = table.assign(outcome=np.resize(["a", "b", "c"], len(table)))
+    metrics, _ = audit(table, "--positive", "a", "--positive", "b")
+    expected = roc_auc_score(table["outcome"] != "c", table["logit"])
+    assert metrics["auroc"][0] == pytest.approx(expected)

@@ -109,3 +109,11 @@ def test_in_doubt_nothing_is_deleted(fairpipe_prune, own, trouble, message):
     with pytest.raises(SystemExit, match=message):
         fairpipe_prune("--delete")
     assert unused.exists()
+
+
+def test_nothing_is_deleted_without_a_config(fairpipe_prune, own, monkeypatch):
+    stored = store_model(own)
+    monkeypatch.setattr(sys, "argv", ["fairpipe", "prune", "--directory", "work", "--delete"])
+    with pytest.raises(SystemExit, match="Give --configfile"):
+        main()
+    assert stored.exists()

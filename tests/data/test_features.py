@@ -40,7 +40,8 @@ def test_numbers_are_scaled_by_the_training_rows_alone():
 
 def test_a_feature_that_is_constant_in_training_does_not_explode_later():
     assert np.full(3, 0.1).std() > 0  # by rounding
-    assert_allclose(encoded({"x": [0.1, 0.1, 0.1, 0.6]}, train=3)[:, 0], [0, 0, 0, 0.5], atol=1e-6)
+    for usual in (0.1, None):
+        assert_array_equal(encoded({"x": [usual] * 3 + [250_000]}, train=3)[:, 0], 0)
 
 
 def test_a_missing_number_becomes_the_mean_and_is_flagged_if_training_saw_one():

@@ -120,3 +120,16 @@ def test_with_no_group_large_enough_every_strength_is_the_plain_classifier():
     sample = known_probabilities(12, 0, levels=6)
     scores = [rule.decide(sample.outputs)[0] for rule in fitted(sample).values()]
     np.testing.assert_array_equal(scores, [sample.outputs["logits"][:, 0]] * len(STRENGTHS))
+
+
+@pytest.mark.parametrize("prior_log_odds", [-4, 4])
+def test_a_rare_class_is_still_decided(prior_log_odds):
+    rng = np.random.default_rng(0)
+    y = (rng.logistic(size=20_000) < prior_log_odds).astype(int)
+    logits = prior_log_odds + rng.normal(y - 0.5)  # the exact log-odds, for means 1 apart
+    outputs = {"logits": logits[:, None], "attribute_0": np.full((len(y), 2, 2), 0.5, np.float32)}
+    sample = Sample(outputs, y, rng.integers(2, size=(len(y), 1)))
+    rules = fitted(sample)
+    for strength in (0, 0.3):  # greater ones may rightly trade it for this sample's chance gap
+        found = measured(rules[strength], sample)["balanced_accuracy"]
+        assert found == pytest.approx(norm.cdf(0.5), abs=0.03)

@@ -98,6 +98,8 @@ def test_it_opens_with_validations_choice_and_that_choices_held_out_figures(repo
     assert f"Its gap is {means.loc['dial', 'eo_gap']:.1f} points" in page
     assert f"is smaller than ERM's gap of {means.loc['erm', 'eo_gap']:.1f}" in page
     assert "ThresholdOptimizer (needs the attributes)" in page
+    assert f"NEW_ROWS --strength {picks['strength'].median():g} " in page
+    assert "aims at demographic parity" not in page
     assert "Nothing helped" not in page
     assert "collapsed" not in page
 
@@ -110,6 +112,12 @@ def test_it_says_when_nothing_helped_and_why(tmp_path):
     assert "Nothing helped" in page
     assert "a real gap remains" in page
     assert "The inputs say little about 'sex'" in page
+
+
+def test_it_says_when_a_method_aims_at_another_gap_than_the_one_it_judges(tmp_path):
+    methods = {"erm": {}, "dial": {"criterion": "demographic_parity"}}
+    page = text_of(build(tmp_path, unfair_table(1500), methods=methods))
+    assert "Dial aims at demographic parity" in page
 
 
 def test_it_says_when_scores_have_collapsed(tmp_path):

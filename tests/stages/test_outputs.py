@@ -144,4 +144,4 @@ def test_the_table_names_its_inputs_and_says_when_a_model_only_guesses(folder, t
     build("own", {"experiments": {"own": experiment}}, results=tmp_path)
     text = (tmp_path / "experiments/own/table.md").read_text()
     assert "Inputs: 'proxy', 'drift'." in text
-    assert "as good as guessing for ERM (3 of 3 outputs)" in text
+    assert "better than guessing for ERM (3 of 3 outputs)" in text

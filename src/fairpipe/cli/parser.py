@@ -2,9 +2,12 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 CONFIG = Path("fairpipe.yaml")
 TABLE = "a CSV, TSV, gzip, xlsx or Parquet file"
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+"""A repeated flag adds to its values, where argparse would drop the earlier ones."""
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,7 +33,7 @@ def _init(command: argparse.ArgumentParser) -> None:
     _roles(command)
     command.add_argument(
         "--images",
-        nargs="+",
+        **SEVERAL,
         metavar=("COLUMN", "FOLDER"),
         help="learn from images: the column of file names, their folder, or both",
     )
@@ -38,11 +41,11 @@ def _init(command: argparse.ArgumentParser) -> None:
         "--backbone", metavar="NAME", help="a pretrained timm model, such as resnet18.a1_in1k"
     )
     command.add_argument(
-        "--ignore", nargs="+", default=[], metavar="COLUMN", help="not to learn from"
+        "--ignore", **SEVERAL, default=[], metavar="COLUMN", help="not to learn from"
     )
     command.add_argument(
         "--categorical",
-        nargs="+",
+        **SEVERAL,
         default=[],
         metavar="COLUMN",
         help="codes that look like numbers",
@@ -62,10 +65,10 @@ def _run(command: argparse.ArgumentParser) -> None:
 def _predict(command: argparse.ArgumentParser) -> None:
     command.add_argument("model", type=Path, help="such as results/experiments/NAME/models/dial")
     command.add_argument("input", type=Path, help=f"{TABLE}, or a folder of images")
-    command.add_argument("--fair-to", nargs="+", metavar="ATTRIBUTE", help="default: all of them")
+    command.add_argument("--fair-to", **SEVERAL, metavar="ATTRIBUTE", help="default: all of them")
     command.add_argument("--strength", type=float, help="of the dial (default: validation's pick)")
     command.add_argument(
-        "--keep", nargs="+", default=[], metavar="COLUMN", help="to copy to the output"
+        "--keep", **SEVERAL, default=[], metavar="COLUMN", help="to copy to the output"
     )
     command.add_argument("--images", type=Path, metavar="FOLDER", help="where the file names start")
     command.add_argument("--output", "-o", type=Path, help=".csv or .parquet (default: print CSV)")
@@ -76,7 +79,7 @@ def _audit(command: argparse.ArgumentParser) -> None:
     _roles(command)
     command.add_argument(
         "--score",
-        nargs="+",
+        **SEVERAL,
         required=True,
         metavar="COLUMN",
         help="probabilities or log-odds; with more than two classes, a column for each",
@@ -103,20 +106,18 @@ def _roles(command: argparse.ArgumentParser) -> None:
     command.add_argument("table", type=Path, help=TABLE)
     command.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
     command.add_argument(
-        "--positive", nargs="+", metavar="VALUE", help="the target's values that count as yes"
+        "--positive", **SEVERAL, metavar="VALUE", help="the target's values that count as yes"
     )
     command.add_argument(
         "--sensitive",
-        nargs="+",
-        action="extend",
+        **SEVERAL,
         required=True,
         metavar="COLUMN",
         help="what to be fair to",
     )
     command.add_argument(
         "--bins",
-        nargs="+",
-        action="extend",
+        **SEVERAL,
         default=[],
         metavar="COLUMN=EDGES",
         help="cut numbers, as in age=40,60",
@@ -133,12 +134,14 @@ def _reading(command: argparse.ArgumentParser) -> None:
     flags.add_argument("--separator")
     flags.add_argument("--skip-rows", type=int, metavar="N", help="lines above the header")
     flags.add_argument("--decimal", choices=[".", ","], metavar="MARK")
-    flags.add_argument("--missing", nargs="*", metavar="TEXT", help="all that stands for a blank")
+    flags.add_argument(
+        "--missing", nargs="*", action="extend", metavar="TEXT", help="all that stands for a blank"
+    )
 
 
 def _workspace(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--configfile", type=Path, nargs="+", default=[], help=f"default: {CONFIG}, if it exists"
+        "--configfile", type=Path, **SEVERAL, default=[], help=f"default: {CONFIG}, if it exists"
     )
     command.add_argument(
         "--directory", "-d", type=Path, default=Path(), help="the folder that holds results/"

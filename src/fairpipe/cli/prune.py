@@ -20,6 +20,11 @@ from fairpipe.storage import read_json
 
 
 def prune(directory: Path, files: list[Path], assignments: list[str], delete: bool) -> None:
+    if delete and not (files or assignments):
+        raise FairpipeError(
+            "Without a config, all your own runs count as unused. Give --configfile, or "
+            "--config scale=demo to keep only the demo's runs."
+        )
     values = _read_config([PROJECT / "config/config.yaml", *files], assignments)
     if not (directory / "results/runs").is_dir():
         raise FairpipeError(f"{directory.resolve()} holds no results/runs. Use --directory.")

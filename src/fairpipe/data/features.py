@@ -81,7 +81,7 @@ def fit_encoding(
             known = values[~np.isnan(values)]
             mean = known.mean() if len(known) else 0.0
             # By rounding, a constant's deviation can be 1e-17 and not 0.
-            scale = known.std() if len(known) and np.ptp(known) else 1.0
+            scale = known.std() if len(known) and np.ptp(known) else 0.0
             rule = {"mean": mean, "scale": scale, "flag_missing": len(known) < len(values)}
             rule["knots"] = _knots(known, ramps)
         else:
@@ -119,7 +119,8 @@ def encode(
     blocks = []
     for values, feature, rule in zip(raw.T, features, encoding, strict=True):
         if feature.levels is None:
-            blocks.append(np.nan_to_num((values - rule["mean"]) / rule["scale"]))
+            # What never varied in training has weights that never learned, so it stays 0.
+            blocks.append(np.nan_to_num((values - rule["mean"]) / (rule["scale"] or np.inf)))
             knots, filled = np.array(rule["knots"]), np.nan_to_num(values, nan=rule["mean"])
             blocks.append(((filled[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
             if rule["flag_missing"]:

@@ -26,6 +26,8 @@ class Scored:
     dropped: dict[str, int]
     reading: str
     """How the columns were understood, in words."""
+    known_scale: bool
+    """Whether the scores imply probabilities, whose calibration can be measured."""
 
 
 def read_scored(
@@ -52,7 +54,8 @@ def read_scored(
         logit(values.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)) if probabilities else values
     )
     of_classes = listing(cohort.target.positive or classes[1:] if len(classes) == 2 else classes)
-    kind = "probabilities" if probabilities else "log-odds"
+    known_scale = probabilities or bool(values.min() < 0)
+    kind = "probabilities" if probabilities else "log-odds" if known_scale else "rankings"
     reading = f"The scores in {listing(score_columns)} are read as {kind} of {of_classes}"
     if decision_column:
         decisions = _stated_decisions(table[decision_column], table[cohort.target.column], rows)
@@ -60,7 +63,7 @@ def read_scored(
     elif len(classes) > 2:
         decisions, reading = decide(values, 0), f"{reading}, and the highest decides."
     else:
-        if threshold is None and not probabilities and values.min() >= 0:
+        if threshold is None and not known_scale:
             raise FairpipeError(
                 f"The scores run from {values.min():g} to {values.max():g}, so they look like "
                 "neither probabilities nor log-odds. Give --threshold or --decision."
@@ -68,7 +71,7 @@ def read_scored(
         cut = 0.5 * probabilities if threshold is None else threshold
         decisions = (values >= cut).astype(np.int64)
         reading += f", and {cut:g} or more decides for it."
-    return Scored(rows, scores, decisions, dropped, reading)
+    return Scored(rows, scores, decisions, dropped, reading, known_scale)
 
 
 def _check_count(columns: Sequence[str], classes: list[str], threshold: float | None) -> None:

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from fairpipe.decisions.base import Fitting, Sample
 from fairpipe.decisions.rule import Rule, Tilt, log_probabilities, memberships
-from fairpipe.evaluation.scores import Floats, Integers
+from fairpipe.evaluation.scores import Floats, Integers, best_threshold, log_odds
 from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Criterion
 
@@ -23,13 +23,13 @@ ITERATIONS = 60
 
 
 def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
-    objective = Objective(
-        fitting.left_out or fitting.validation,
-        fitting.subset,
-        fitting.settings["criterion"],
-        fitting.min_cell_rows,
-    )
+    sample, criterion = fitting.left_out or fitting.validation, fitting.settings["criterion"]
+    objective = Objective(sample, fitting.subset, criterion, fitting.min_cell_rows)
     parameters = np.zeros(objective.shape)
+    if objective.classes == 2:
+        # With a rare class no logit lies near 0, and a fit that starts there finds no gradient.
+        scores = log_odds(sample.outputs["logits"])
+        parameters[0, -1] = best_threshold(sample.labels, scores) / objective.unit
     rules: dict[float | None, Rule] = {}
     # Each strength starts from the last, so that neighbours can be interpolated.
     for strength in sorted({0.0, *fitting.settings["strengths"]}):
@@ -53,12 +53,8 @@ class Objective:
         self.subset, self.criterion = subset, criterion
         logits = log_probabilities(sample.outputs)
         self.classes, self.rows = logits.shape
-        self.unit = (
-            float(
-                np.ptp(logits, axis=0).std() if self.classes > 2 else np.diff(logits, axis=0).std()
-            )
-            or 1.0
-        )
+        margins = np.ptp(logits, axis=0) if self.classes > 2 else np.diff(logits, axis=0)
+        self.unit = float(margins.std()) or 1.0
         self.logits = (logits / self.unit).astype(np.float32)
 
         is_label = sample.labels == np.arange(self.classes)[:, None]

@@ -159,7 +159,7 @@ def false_fairness(
     chance = 1 / classes
     if (guessing := outputs["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
         notes.append(
-            f"Decisions are about as good as guessing for {_flagged(guessing, titles)}. Their "
+            f"Decisions are hardly better than guessing for {_flagged(guessing, titles)}. Their "
             "gaps mean little: deciding the same for everyone gives an eo_gap of 0."
         )
     return notes

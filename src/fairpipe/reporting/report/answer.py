@@ -56,7 +56,10 @@ def findings(evidence: Evidence) -> list[str]:
             "class. That is no evidence of fairness. Merge groups, or add rows.",
         ]
     if found["balanced_accuracy"][0] < 1 / evidence.rows["label"].nunique() + NEAR_CHANCE:
-        return [f"{accuracy}.", "That is about what guessing gives, so its gap means little."]
+        return [
+            f"{accuracy}.",
+            "That is hardly better than guessing, if at all, so its gap means little.",
+        ]
     floor = percent(_floor(evidence, method))
     sentences = [
         f"{accuracy}.",

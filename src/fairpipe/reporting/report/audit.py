@@ -26,6 +26,7 @@ from fairpipe.storage import file_digest, write_text
 FILES = ("report.html", "metrics.csv", "small_cells.csv")
 METHOD = "audited"
 TITLES = {METHOD: "Audited model"}
+REVERSED_BELOW = 0.45
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Audit:
             outputs=self._outputs,
             min_cell_rows=least,
             restricted=self.restricted,
+            known_scale=self.scored.known_scale,
         )
         small = [
             cell
@@ -98,6 +100,11 @@ class Audit:
         classes = self.scored.rows["label"].nunique()
         caution = "The figures say nothing of new data if the model was trained on these rows."
         warnings = notes.false_fairness(metrics, metrics, classes, TITLES)
+        if metrics["auroc"].mean() < REVERSED_BELOW:
+            warnings.append(
+                "The scores look reversed: their AUROC is well under 50%. If they are for another "
+                "class, name that one with --positive."
+            )
         return Opening("How the model did", [f"{self.scored.reading} {caution}"], warnings)
 
     def _data(self, small_cells: int, least: int) -> Section:

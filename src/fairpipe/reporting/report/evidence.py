@@ -25,6 +25,8 @@ class Evidence:
     """The predictions at the picked points, one set of keys at a time."""
     min_cell_rows: int
     restricted: bool = False
+    known_scale: bool = True
+    """Whether the scores imply probabilities."""
     yardsticks: frozenset[str] = field(default_factory=frozenset)
     """The methods that need the attributes to decide."""
 

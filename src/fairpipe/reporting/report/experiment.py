@@ -84,17 +84,49 @@ def _opening(results: Results, evidence: Evidence) -> Opening:
     where = "sites that it never saw" if settings.domain else "test rows from the same sites"
     reason = [" ".join([*reason, f"The figures below are from {where}."])]
 
-    # Each held-out site is a source in the other folds, and so has some say in the overall choice.
-    own_picks = {site: _recommended(results, rows) for site, rows in validation.groupby("held_out")}
     warnings = [
-        f"The choice is unstable: without {site}'s rows, validation picks {evidence.names[other]}."
-        for site, other in own_picks.items()
-        if other and other != chosen
+        *_instability(results, evidence),
+        *_other_aims(results, evidence),
+        *notes.warnings(results, evidence.picked),
+        *_blind_spots(results, evidence),
     ]
-    warnings += [*notes.warnings(results, evidence.picked), *_blind_spots(results, evidence)]
-    model = f"results/{results.layout.folder}/models/{chosen}"
-    command = f"fairpipe predict {model} NEW_ROWS -o out.csv"
-    return Opening(f"Use {name}.", reason, warnings, command if settings.exportable else None)
+    commands = _commands(results, chosen) if settings.exportable else None
+    return Opening(f"Use {name}.", reason, warnings, commands)
+
+
+def _commands(results: Results, method: str) -> str:
+    """The final model picks a strength of its own, so the one that was tested is stated."""
+    model = f"results/{results.layout.folder}/models/{method}"
+    strength = results.selection.set_index("method").loc[[method], "strength"].median()
+    flag = "" if pd.isna(strength) else f" --strength {strength:g}"
+    return (
+        f"fairpipe run {model}  # builds the model, or brings it up to date\n"
+        f"fairpipe predict {model} NEW_ROWS{flag} -o out.csv"
+    )
+
+
+def _instability(results: Results, evidence: Evidence) -> list[str]:
+    """Each held-out site is a source in the other folds, and so has a say in the overall choice."""
+    others = [
+        f"without the rows of site {site}, validation picks {evidence.names[other]}"
+        for site, rows in results.validation.groupby("held_out")
+        if (other := _recommended(results, rows)) and other != evidence.chosen
+    ]
+    if not others:
+        return []
+    return [
+        f"The choice is unstable: {'; '.join(others)}. Such a site's rows had a say in the choice, "
+        "so its figures may flatter it."
+    ]
+
+
+def _other_aims(results: Results, evidence: Evidence) -> list[str]:
+    return [
+        f"{evidence.names[method]} aims at demographic parity, but this report's gaps and verdicts "
+        "are about equalized odds. Judge it by the column 'Parity gap'."
+        for method, variants in results.variants.items()
+        if variants.gap == "dp_gap"
+    ]
 
 
 def _blind_spots(results: Results, evidence: Evidence) -> list[str]:

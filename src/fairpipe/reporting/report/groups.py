@@ -88,11 +88,15 @@ def levelling_down(evidence: Evidence, groups: pd.DataFrame) -> list[str]:
 def tables(evidence: Evidence, groups: pd.DataFrame) -> Iterator[Table]:
     shown = [name for name in FIGURES if evidence.binary or name not in ("tpr", "fpr")]
     least = evidence.min_cell_rows
-    notes = [
+    calibration = (
         "Predicted is the mean probability, and observed the share that was "
         f"{'positive' if evidence.binary else 'right'}. The calibration error is their mean "
-        f"distance over ten bins. A figure from fewer than {least} rows of a class is left out."
-    ]
+        "distance over ten bins."
+    )
+    if not evidence.known_scale:
+        shown = [name for name in shown if name in COMPARED]
+        calibration = "Calibration needs scores that are probabilities or log-odds."
+    notes = [f"{calibration} A figure from fewer than {least} rows of a class is left out."]
     if evidence.compares:
         notes.append(f"In brackets, the change against {evidence.names[evidence.baseline]}.")
     for site, at_site in groups.groupby("site", sort=False):
