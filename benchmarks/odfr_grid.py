@@ -7,20 +7,27 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from fairpipe.data.prepared import Fold
+from fairpipe.methods.base import Method
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
 from fairpipe.specs import TrainSpec
 from fairpipe.stages.runner import run_job
 from fairpipe.storage import read_json
-from fairpipe.training.models import load_models
+from fairpipe.training.models import load_models, predict
 
 
 def train(spec: TrainSpec, results: Path) -> float:
     """Seconds in the training loop, so neither side is charged for starting a job."""
     run_job(spec, results)
     return read_json(results / spec.folder / "model.json")["seconds"]
+
+
+def decisions(model: Method, fold: Fold) -> np.ndarray:
+    return predict(model, fold.inputs, fold.positions("test"), ()).outputs["logits"] > 0
 
 
 def main(adult: Path, results: Path) -> None:
@@ -31,20 +38,18 @@ def main(adult: Path, results: Path) -> None:
     for job in preparation:
         run_job(job, results)
 
-    batched = train(grid, results)
+    fold, batched = Fold.open(results, grid.split), train(grid, results)
     one_by_one, differences = 0.0, []
     for point, stacked in zip(grid.points, load_models(results / grid.folder), strict=True):
         alone = TrainSpec(**{**grid.model_dump(), "points": [point]})
         one_by_one += train(alone, results)
         (model,) = load_models(results / alone.folder)
-        pairs = zip(model.parameters(), stacked.parameters(), strict=True)
-        differences.append(max((a - b).abs().max().item() for a, b in pairs))
+        differences.append(np.mean(decisions(model, fold) != decisions(stacked, fold)))
 
     print(f"{len(grid.points)} models on {torch.get_num_threads()} thread(s)")
     print(f"one at a time: {one_by_one:.1f} s; batched: {batched:.1f} s")
     print(f"speed-up: {one_by_one / batched:.1f}")
-    differences.sort()
-    print(f"largest weight difference: median {differences[32]:.1e}, worst {differences[-1]:.1e}")
+    print(f"decisions that differ: mean {np.mean(differences):.2%}, worst {max(differences):.2%}")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def sisa(rows: int = 16) -> None:
         with FlopCounterMode(display=False) as counter:
             step()
         flops[name] = counter.get_total_flops()
-    seconds = best_seconds(steps, rounds=2)
+    seconds = best_seconds(steps, rounds=3)
     for name in steps:
         print(
             f"SISA step, {name}: FLOPs {flops[name] / flops['ERM']:.1f} times ERM's; "
@@ -98,7 +98,7 @@ def sisa(rows: int = 16) -> None:
 
 def loop() -> None:
     cnn = {"encoder": "cnn", "hidden": (16, 32, 64)}
-    for network, shape, steps in ((RESNET, IMAGE, 15), (cnn, (3, 48, 48), 300)):
+    for network, shape, steps in ((RESNET, IMAGE, 40), (cnn, (3, 48, 48), 300)):
         rows = np.arange(32 * steps)
         batches = Batches(
             inputs=np.random.default_rng(0).integers(256, size=(len(rows), *shape), dtype=np.uint8),
@@ -122,7 +122,7 @@ def loop() -> None:
                 "bare": partial(repeat, step, steps),
                 "loop": partial(fit, model, batches, float, **saving),
             }
-            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 5).items()}
+            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 3).items()}
         print(
             f"Loop, {network['encoder']}: {speed['loop']:.0f} images/s against "
             f"{speed['bare']:.0f} bare: {speed['loop'] / speed['bare']:.0%}"
