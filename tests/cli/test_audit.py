@@ -110,7 +110,7 @@ def test_scores_that_are_all_equal_are_not_called_fair(audit, table):
     page = audit(table.assign(logit=0.3))[1]
     assert "Scores have collapsed" in page
     assert "better than guessing" in page
-    assert "show no unfairness" not in page
+    assert "cannot be told from the floor" not in page
 
 
 def test_35_classes(audit):

@@ -101,6 +101,7 @@ def test_it_opens_with_validations_choice_and_that_choices_held_out_figures(repo
     assert f"NEW_ROWS --strength {picks['strength'].median():g} " in page
     assert "aims at demographic parity" not in page
     assert "Nothing helped" not in page
+    assert "better than guessing" not in page
     assert "collapsed" not in page
 
 
@@ -110,6 +111,7 @@ def test_it_says_when_nothing_helped_and_why(tmp_path):
     table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 3 == 0)
     page = text_of(build(tmp_path, table))
     assert "Nothing helped" in page
+    assert "Use Dial." not in page
     assert "a real gap remains" in page
     assert "The inputs say little about 'sex'" in page
 
@@ -118,6 +120,13 @@ def test_it_says_when_a_method_aims_at_another_gap_than_the_one_it_judges(tmp_pa
     methods = {"erm": {}, "dial": {"criterion": "demographic_parity"}}
     page = text_of(build(tmp_path, unfair_table(1500), methods=methods))
     assert "Dial aims at demographic parity" in page
+
+
+def test_it_names_a_site_where_the_model_only_guesses(tmp_path):
+    table = planted_table(1500)
+    table.loc[table["site"] == "west", ["signal_0", "signal_1"]] = 0.0
+    page = text_of(build(tmp_path, table, methods={"erm": {}}, held_out=["north", "west"]))
+    assert "At 'west', the model may be hardly better than guessing" in page
 
 
 def test_it_says_when_scores_have_collapsed(tmp_path):

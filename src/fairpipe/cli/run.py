@@ -13,7 +13,8 @@ SCRATCH_FILES = ("*/.partial-*", "*/*/.partial-*", "*/*/*/.partial-*")
 
 
 def run(directory: Path, profile: str | None, arguments: list[str]) -> None:
-    if {"-n", "--dry-run", "--dryrun"} & set(arguments):
+    dry = {"-n", "--dry-run", "--dryrun"} & set(arguments)
+    if dry:
         # It may look on beside a live run, so it clears nothing, but plans as if it had.
         arguments = ["--ignore-incomplete", *arguments]
     else:
@@ -26,6 +27,9 @@ def run(directory: Path, profile: str | None, arguments: list[str]) -> None:
         profile = str(PROJECT / "slurm")
     # The user's arguments come after these, and so win. The last option ends the list of values.
     options = ["--profile", profile] if profile else ["--cores", "all"]
+    if not (dry or profile or {"-p", "--printshellcmds", "--verbose"} & set(arguments)):
+        # Local jobs announce themselves, and Snakemake's lists of hashed paths would bury that.
+        options += ["--quiet", "rules"]
     options += ["--directory", str(directory), "--snakefile", str(PROJECT / "Snakefile")]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *options, *arguments])
 

@@ -38,7 +38,7 @@ def picked_points(results: Results, method: str) -> str:
     if len(set(points)) == 1:
         return points[0]
     return "; ".join(
-        f"{p} with {site} held out" for p, site in zip(points, picks["held_out"], strict=True)
+        f"{p} without site {site}" for p, site in zip(points, picks["held_out"], strict=True)
     )
 
 

@@ -67,8 +67,8 @@ def findings(evidence: Evidence) -> list[str]:
         "groups' error rates differ on average, among rows of the same true class.",
         f"That is above the floor of {floor} that chance alone would give, so a real gap remains."
         if against_floor(evidence, method) == "above"
-        else f"That cannot be told from the floor of {floor} that chance alone would give. These "
-        "rows show no unfairness, but a gap about that size would go unseen.",
+        else f"That cannot be told from the floor of {floor} that chance alone would give. It is "
+        "no proof of fairness: a gap about that size would go unseen.",
     ]
     above = [s for s in evidence.resampled.sites if against_floor(evidence, method, s) == "above"]
     if above and against_floor(evidence, method) != "above":
@@ -99,9 +99,19 @@ def nothing_helped(evidence: Evidence) -> list[str]:
     )
     if against_floor(evidence, evidence.baseline) == "not distinguishable":
         verdict += (
-            f" But {baseline}'s own cannot be told from the floor, so there is little to close."
+            f" But {baseline}'s own cannot be told from the floor, so a gain could hardly show."
         )
     return [verdict]
+
+
+def weak_sites(evidence: Evidence) -> list[str]:
+    def lowest(site: str) -> float:
+        found = evidence.resampled.of(evidence.chosen, site)
+        return bootstrap.interval(found["balanced_accuracy"])[1]
+
+    guessing = 1 / evidence.rows["label"].nunique() + NEAR_CHANCE
+    weak = [site for site in evidence.resampled.sites if lowest(site) < guessing]
+    return [f"At {listing(weak)}, the model may be hardly better than guessing."] if weak else []
 
 
 def by_site(evidence: Evidence) -> Table:

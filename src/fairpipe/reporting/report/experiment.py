@@ -7,7 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.selection import describe, pick
+from fairpipe.evaluation.selection import pick
 from fairpipe.reporting import comparison, notes
 from fairpipe.reporting.intervals import site_name
 from fairpipe.reporting.report import answer
@@ -76,13 +76,10 @@ def _opening(results: Results, evidence: Evidence) -> Opening:
             "points of the best balanced accuracy."
         ]
     if results.has_choice(chosen):
-        variants = results.variants[chosen]
-        reason.append(
-            f"Its own setting is the one with {describe(variants.selection, variants.gap)} "
-            f"there: {comparison.picked_points(results, chosen)}."
-        )
+        reason.append(f"They also set it to {comparison.picked_points(results, chosen)}.")
     where = "sites that it never saw" if settings.domain else "test rows from the same sites"
-    reason = [" ".join([*reason, f"The figures below are from {where}."])]
+    target = notes.target_note(results.prepared.rows, settings)
+    reason = [" ".join([*reason, f"The figures below are from {where}.", target])]
 
     warnings = [
         *_instability(results, evidence),
@@ -91,7 +88,11 @@ def _opening(results: Results, evidence: Evidence) -> Opening:
         *_blind_spots(results, evidence),
     ]
     commands = _commands(results, chosen) if settings.exportable else None
-    return Opening(f"Use {name}.", reason, warnings, commands)
+    headline = f"Use {name}."
+    if evidence.compares and answer.against_baseline(evidence, chosen) != "smaller":
+        baseline = evidence.names[evidence.baseline]
+        headline = f"Validation picks {name}, but it is not clearly fairer than {baseline}."
+    return Opening(headline, reason, warnings, commands)
 
 
 def _commands(results: Results, method: str) -> str:

@@ -48,6 +48,7 @@ def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> str
         opening=opening,
         findings=answer.findings(evidence),
         warnings=[
+            *answer.weak_sites(evidence),
             *answer.nothing_helped(evidence),
             *opening.warnings,
             *groups.levelling_down(evidence, measured),
