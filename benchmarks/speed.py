@@ -88,7 +88,7 @@ def sisa(rows: int = 16) -> None:
         with FlopCounterMode(display=False) as counter:
             step()
         flops[name] = counter.get_total_flops()
-    seconds = best_seconds(steps, rounds=3)
+    seconds = best_seconds(steps, rounds=5)
     for name in steps:
         print(
             f"SISA step, {name}: FLOPs {flops[name] / flops['ERM']:.1f} times ERM's; "

@@ -1,6 +1,8 @@
 """Many small models trained as one. Each ends as it would have alone, within rounding."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +11,24 @@ from torch.func import functional_call, vmap
 
 from fairpipe.methods.base import Batch, Method, Output
 from fairpipe.settings.experiment import Subset
+
+
+class _RowsLastLinear(nn.Linear):
+    """Stacked products into a layer of a few units are twice as fast with the rows innermost."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.weight @ x.mT).add_(self.bias[:, None]).mT
+
+
+def _with_rows_last(network: nn.Module) -> nn.Module:
+    """A copy that computes the same function."""
+    copy = deepcopy(network)
+    for layer in copy.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = _RowsLastLinear
+        elif isinstance(layer, nn.ReLU):
+            layer.inplace = False  # on a transposed view, autograd would copy more than it saves
+    return copy
 
 
 class _LossOf(nn.Module):
@@ -31,6 +51,9 @@ class Stack(Method[Any]):
     def __init__(self, members: Sequence[Method[Any]]) -> None:
         super().__init__(members[0].settings, members[0].problem)
         self.members = tuple(map(_LossOf, members))  # a tuple, so that torch does not register it
+        self.call_with = partial(
+            functional_call, _with_rows_last(self.members[0]), tie_weights=False
+        )
         self.names = [name for name, _ in self.members[0].named_parameters()]
         self.weights = nn.ParameterList(
             torch.stack([member.get_parameter(name).detach() for member in self.members])
@@ -43,7 +66,7 @@ class Stack(Method[Any]):
 
     def loss(self, batch: Batch) -> Tensor:
         def loss_of_one(state: dict[str, Tensor]) -> Tensor:
-            return functional_call(self.members[0], state, (batch,), tie_weights=False)
+            return self.call_with(state, (batch,))
 
         state = dict(zip(self.names, self.weights, strict=True)) | self.constants
         return vmap(loss_of_one, randomness="same")(state).sum()
