@@ -31,6 +31,7 @@ from fairpipe.settings.methods import SisaSettings, Training
 from fairpipe.stages.runner import run_job
 from fairpipe.storage import read_json
 from fairpipe.training.batches import Batches
+from fairpipe.training.device import keep_freed_memory
 from fairpipe.training.loop import fit
 
 CPU = torch.device("cpu")
@@ -122,7 +123,7 @@ def loop() -> None:
                 "bare": partial(repeat, step, steps),
                 "loop": partial(fit, model, batches, float, **saving),
             }
-            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 3).items()}
+            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 7).items()}
         print(
             f"Loop, {network['encoder']}: {speed['loop']:.0f} images/s against "
             f"{speed['bare']:.0f} bare: {speed['loop'] / speed['bare']:.0%}"
@@ -210,6 +211,7 @@ def gaps(rows: int = 100_000, resamples: int = 20) -> None:
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
+    keep_freed_memory()
     print(f"{torch.get_num_threads()} thread(s)")
     benchmarks = {benchmark.__name__: benchmark for benchmark in (sisa, loop, dial, gaps)}
     for name in sys.argv[1:] or benchmarks:

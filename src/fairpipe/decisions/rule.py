@@ -74,7 +74,7 @@ def log_probabilities(outputs: Outputs) -> Floats:
 
 def memberships(outputs: Outputs, subset: Subset, groups: Integers, criterion: Criterion) -> Floats:
     """Classes x rows x groups: p(g | y, x) for equalized odds, and p(g | x) for parity."""
-    given_class = np.ones((), dtype=np.float32)
+    given_class: np.ndarray = np.ones((), dtype=np.float32)
     for attribute, values in zip(subset, groups.T, strict=True):
         given_class = given_class * outputs[f"attribute_{attribute}"].swapaxes(0, 1)[..., values]
     if criterion == "equalized_odds":

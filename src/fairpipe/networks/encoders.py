@@ -56,7 +56,7 @@ def build_trunk(settings: Training, shape: Shape) -> tuple[nn.Module, int]:
 
 def _channels_last(network: nn.Module) -> nn.Module:
     """Convolutions follow their weights' layout, and large batches run faster in this one."""
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 class _ChannelsLast(nn.Module):

@@ -56,8 +56,6 @@ def main() -> None:
     arguments = parser.parse_args()
     # The libraries read these once, on import.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(arguments.threads)))
-    # Huge pages spare PyTorch a page fault for every 4 kB of a large batch's activations.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if arguments.gpus:
         take_free_gpu(arguments.results / "cache")
     else:

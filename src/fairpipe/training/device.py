@@ -1,14 +1,27 @@
 """Where a job computes, and what it says when the numbers stop being numbers."""
 
+import ctypes
+import platform
+
 import torch
 from torch import Tensor
 
 from fairpipe.errors import FairpipeError
 
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
 
 def pick_device() -> torch.device:
     torch.set_flush_denormal(True)  # weight decay leaves denormal numbers, which a CPU crawls over
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def keep_freed_memory() -> None:
+    """Else glibc hands large activations back after each step, and faults them in at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def device_name(device: torch.device) -> str:
