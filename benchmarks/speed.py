@@ -99,7 +99,7 @@ def sisa(rows: int = 16) -> None:
 
 def loop() -> None:
     cnn = {"encoder": "cnn", "hidden": (16, 32, 64)}
-    for network, shape, steps in ((RESNET, IMAGE, 40), (cnn, (3, 48, 48), 300)):
+    for network, shape, steps in ((RESNET, IMAGE, 20), (cnn, (3, 48, 48), 200)):
         rows = np.arange(32 * steps)
         batches = Batches(
             inputs=np.random.default_rng(0).integers(256, size=(len(rows), *shape), dtype=np.uint8),
@@ -123,10 +123,12 @@ def loop() -> None:
                 "bare": partial(repeat, step, steps),
                 "loop": partial(fit, model, batches, float, **saving),
             }
-            speed = {name: len(rows) / taken for name, taken in best_seconds(tasks, 7).items()}
+            # The difference is smaller than a machine's drift, so compare within each round.
+            seconds = pd.DataFrame(best_seconds(tasks, rounds=1) for _ in range(15))
+        low, share, high = (seconds["bare"] / seconds["loop"]).quantile([0.25, 0.5, 0.75])
         print(
-            f"Loop, {network['encoder']}: {speed['loop']:.0f} images/s against "
-            f"{speed['bare']:.0f} bare: {speed['loop'] / speed['bare']:.0%}"
+            f"Loop, {network['encoder']}: {len(rows) / seconds['loop'].median():.0f} images/s, "
+            f"{share:.0%} of the bare network's (quartiles {low:.0%} and {high:.0%})"
         )
 
 
