@@ -67,7 +67,8 @@ def copy_project(source: Path, folder: Path, config: dict[str, Any]) -> Path:
 
 def fairpipe_run(cores: int) -> list[str]:
     program = str(Path(sys.executable).with_name("fairpipe"))
-    options = ["--configfile", "my.yaml", "--cores", str(cores)]
+    # With --printshellcmds, Snakemake lists each job that it starts. The kills aim by that list.
+    options = ["--printshellcmds", "--configfile", "my.yaml", "--cores", str(cores)]
     return [program, "run", *options, "results/tables/table14.md"]
 
 

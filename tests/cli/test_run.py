@@ -62,6 +62,11 @@ def test_arguments_go_to_snakemake_last_and_in_order(fairpipe_run, tmp_path):
     assert fairpipe_run(*arguments)[-len(arguments) :] == arguments
 
 
+@pytest.mark.parametrize("option", ["", "-n", "--printshellcmds", "--verbose", "--profile slurm"])
+def test_jobs_are_listed_only_when_asked_for_or_when_they_run_elsewhere(fairpipe_run, option):
+    assert ("--quiet" in fairpipe_run(*option.split())) == (not option)
+
+
 def test_the_slurm_profile_is_built_in_unless_the_user_has_a_copy(fairpipe_run, tmp_path):
     def profile():
         command = fairpipe_run("--profile", "slurm", "-n")

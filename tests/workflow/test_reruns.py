@@ -155,7 +155,7 @@ def test_a_job_that_was_killed_between_its_outputs_runs_again(workspace):
 def test_an_undo_trains_nothing_and_an_edit_does_not_reach_its_waiting_jobs(workspace):
     before = (workspace.folder / TABLE).read_text()
     configure(workspace, omega=5)
-    with workspace.start(*FAIRPIPE, "run", *REQUEST) as run:
+    with workspace.start(*FAIRPIPE, "run", *REQUEST, "--printshellcmds") as run:
         # On one core, two of the three jobs are still waiting when the first has started.
         run.wait_until(lambda: workspace.jobs_in(run.output))
         os.killpg(run.process.pid, signal.SIGSTOP)
