@@ -1,4 +1,4 @@
-# SISA's exact and sampled pairs over ten seeds, for docs/results.md. Point the paths at your copies.
+# SISA's three forms over ten seeds, for docs/results.md. Point the paths at your copies.
 scale: paper
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 hardware: cpu
@@ -7,7 +7,12 @@ data:
 experiments:
   adult_employer:
     store_embeddings: false
-    methods: {erm: null, fatdm: null, sisa: &both {variants: {sampled: {pairs: sampled}}}}
+    methods:
+      erm: null
+      fatdm: null
+      <<: &forms
+        sisa: {variants: {sampled: {pairs: sampled}}}
+        sisa_one_encoder: {variants: null}
   nih_cxr:
     table: data/nih_cxr/labels.csv
     images: {column: file, root: data/nih_cxr/images}
@@ -17,4 +22,4 @@ experiments:
     group: patient_id
     held_out: [15]
     store_embeddings: false
-    methods: {sisa: *both}
+    methods: *forms
