@@ -113,7 +113,10 @@ class Attempt:
 
     def wait_for_moment(self, aim: str, rng: random.Random) -> None:
         if aim == START_UP:
-            time.sleep(rng.uniform(0, 4))
+            # No later than the first job's start, or a fast machine would be past the early stages.
+            latest = time.monotonic() + rng.uniform(0, 4)
+            while time.monotonic() < latest and not self.jobs():
+                time.sleep(0.02)
             return
         # Jobs run side by side, so the one aimed at may be over. A later one then stands in.
         candidates = [rule for rule in AIMS[AIMS.index(aim) :] if rule != START_UP]
