@@ -44,12 +44,13 @@ BUILD_IN_ONE_PROCESS = (
 
 
 def tiny_config(short: bool) -> dict[str, Any]:
-    stargan = {"steps": 60 if short else 200, "batch_size": 4, "channels": 4, "critic_layers": 2}
+    # Training must far outlast a checkpoint and the wait after it, or a kill finds it finished.
+    stargan = {"steps": 200, "batch_size": 4, "channels": 4, "critic_layers": 2}
     edema = {
         "stand_in_rows": 400,
         "sensitive": ["gender"],
         "images": {"size": 16},
-        "training": {"hidden": [4, 8], "width": 16, "epochs": 8 if short else 40},
+        "training": {"hidden": [4, 8], "width": 16, "epochs": 40},
         "methods": dict.fromkeys(["erm", "erm_f", "dirt", *(["fatdm"] if short else [])]),
         "translator": {"stargan": stargan | {"generator": "light"}},
         "probes": {"kinds": ["linear"], "max_rows": 200},
