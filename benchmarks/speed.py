@@ -19,7 +19,7 @@ from PIL import Image
 from plain_sisa import plain_loss
 from torch.utils.flop_counter import FlopCounterMode
 
-from fairpipe.evaluation import bootstrap
+from fairpipe.fairness import bootstrap
 from fairpipe.methods.base import Batch, Method, Problem
 from fairpipe.methods.erm import Erm
 from fairpipe.methods.sisa import Sisa, draw_masks
@@ -107,7 +107,7 @@ def loop() -> None:
             labels=rows % 2,
             attributes=rows[:, None] % 2,
             domains=0 * rows,
-            lots=0 * rows,
+            inner_folds=0 * rows,
             translations={},
             size=32,
             by_domain=False,

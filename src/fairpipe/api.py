@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.metrics import compute_metrics
+from fairpipe.fairness.metrics import compute_metrics
 from fairpipe.locks import claim
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
-from fairpipe.settings.views import VIEWS
 from fairpipe.stages.runner import run_job
+from fairpipe.studies.views import VIEWS
 
 if TYPE_CHECKING:
     from fairpipe.serving.model import Model

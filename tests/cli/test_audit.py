@@ -10,8 +10,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 from tiny import fairpipe, planted_table
 
-from fairpipe.evaluation.metrics import METRICS
-from fairpipe.reporting.results import KEYS
+from fairpipe.evaluation.results import KEYS
+from fairpipe.fairness.metrics import METRICS
 
 ROLES = ["--target", "outcome", "--sensitive", "sex"]
 

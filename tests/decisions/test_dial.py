@@ -15,7 +15,7 @@ from tiny import own_experiment, run_in_process
 
 from fairpipe.decisions import dial
 from fairpipe.decisions.base import Fitting, Sample
-from fairpipe.evaluation.metrics import compute_metrics
+from fairpipe.fairness.metrics import compute_metrics
 
 SIGNAL, PROXY = 0.7, 1.5
 BEST_FAIR_ACCURACY = norm.cdf(SIGNAL)

@@ -11,7 +11,7 @@ from PIL import Image
 from tiny import fairpipe, own_experiment, planted_table, run_in_process, unfair_table
 
 from fairpipe.api import FairpipeError, compute_metrics, load_model
-from fairpipe.evaluation.embeddings import read_array, read_index
+from fairpipe.data.outputs import read_array, read_index
 
 FEATURES = ["signal_0", "signal_1", "proxy", "drift", "ward"]
 STORED = Path(__file__).parent / "stored"

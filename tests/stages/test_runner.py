@@ -12,11 +12,11 @@ from tiny import own_experiment, planted_table, run_in_process
 from workspace import FAIRPIPE, Workspace, processes_in
 
 from fairpipe.data.arrays import write_pieces
-from fairpipe.data.datasets.mimic import TABLES
 from fairpipe.data.prepared import write_parquet
 from fairpipe.specs import SplitSpec, TrainSpec, read_spec
 from fairpipe.stages.runner import explain
 from fairpipe.storage import file_digest, read_json, short_digest
+from fairpipe.studies.datasets.mimic import TABLES
 from fairpipe.training.checkpoint import Checkpoints
 
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")

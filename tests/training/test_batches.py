@@ -14,7 +14,7 @@ def make_batches(domains, **changes):
         "labels": rows % 2,
         "attributes": rows[:, None],
         "domains": np.array(domains),
-        "lots": rows % 5,
+        "inner_folds": rows % 5,
         "translations": {},
         "size": 4,
         "by_domain": False,

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.scores import auroc
+from fairpipe.fairness.scores import auroc
 from fairpipe.methods.base import Problem
 from fairpipe.methods.sisa import Sisa
 from fairpipe.settings.methods import SisaSettings
@@ -57,7 +57,7 @@ class Run:
             labels=LABELS,
             attributes=np.column_stack([ROWS // 2 % 2, ROWS // 4 % 2]),
             domains=ROWS % 3,
-            lots=ROWS % 5,
+            inner_folds=ROWS % 5,
             translations={"label": Brighter(), "attributes": Brighter()},
             size=8,
             by_domain=True,

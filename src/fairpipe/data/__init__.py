@@ -1,1 +1,1 @@
-"""From files on disk to the one prepared form, and its splits."""
+"""From a user's table or images to the one prepared form, its splits and stored outputs."""

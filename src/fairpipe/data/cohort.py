@@ -1,4 +1,4 @@
-"""From a source's table to an experiment's rows: label, domain, group and attributes."""
+"""From a source's table to an experiment's rows: label, domain, person and attributes."""
 
 import pandas as pd
 
@@ -23,8 +23,8 @@ def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str,
         rows["domain"] = levels_of(table, cohort.domain, "domain", MAX_LEVELS)
     else:
         rows["domain"] = pd.Categorical([NO_DOMAIN] * len(rows))
-    groups = column_of(table, cohort.group, "group") if cohort.group else rows["row"]
-    rows["group_id"] = as_text(groups)
+    people = column_of(table, cohort.group, "group") if cohort.group else rows["row"]
+    rows["group_id"] = as_text(people)
     for variable in cohort.sensitive:
         rows[variable.label] = levels_of(table, variable, "sensitive", MAX_LEVELS)
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fairpipe.data.draws import lottery
-from fairpipe.settings.methods import LOTS
+from fairpipe.settings.methods import INNER_FOLDS
 from fairpipe.storage import FORMAT, atomic, check_format, read_json
 
 Codes = NDArray[np.int64]
@@ -134,9 +134,10 @@ class Fold:
         return values.cat.set_categories(seen.cat.categories)
 
     @cached_property
-    def lots(self) -> Codes:
-        """Each row's place among LOTS random parts. A group stays in one."""
-        return lottery(self.prepared.rows["group_id"], "lot").to_numpy().astype(np.int64) % LOTS
+    def inner_folds(self) -> Codes:
+        """Each row's place among INNER_FOLDS random parts. A person stays in one."""
+        tickets = lottery(self.prepared.rows["group_id"], "lot")  # the word seeds the draw
+        return tickets.to_numpy().astype(np.int64) % INNER_FOLDS
 
     @cached_property
     def sources(self) -> list[str]:

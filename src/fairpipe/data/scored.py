@@ -12,7 +12,7 @@ from fairpipe.data.columns import as_numbers, as_text, column_of
 from fairpipe.data.prepared import codes_of
 from fairpipe.data.source import Source
 from fairpipe.errors import FairpipeError, listing
-from fairpipe.evaluation.scores import Floats, Integers, decide
+from fairpipe.fairness.scores import Floats, Integers, decide
 from fairpipe.settings.cohort import Cohort
 
 NEAREST_TO_CERTAIN = 1e-15

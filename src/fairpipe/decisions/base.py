@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from fairpipe.evaluation.scores import Floats, Integers
+from fairpipe.fairness.scores import Floats, Integers
 from fairpipe.settings.experiment import Subset
 
 Outputs = Mapping[str, NDArray[Any]]

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from fairpipe.decisions.base import Fitting, Sample
 from fairpipe.decisions.rule import Rule, Tilt, log_probabilities, memberships
-from fairpipe.evaluation.scores import Floats, Integers, best_threshold, log_odds
+from fairpipe.fairness.scores import Floats, Integers, best_threshold, log_odds
 from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Criterion
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from fairpipe.decisions import rule
 from fairpipe.decisions.base import Fitting, Outputs
 from fairpipe.errors import FairpipeError
-from fairpipe.evaluation.scores import Floats, Integers
+from fairpipe.fairness.scores import Floats, Integers
 
 
 class _StoredScores(BaseEstimator):  # type: ignore[misc]

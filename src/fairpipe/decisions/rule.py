@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from fairpipe.decisions.base import Fitting, Outputs
-from fairpipe.evaluation.scores import Floats, Integers, best_threshold, decide, log_odds
+from fairpipe.fairness.scores import Floats, Integers, best_threshold, decide, log_odds
 from fairpipe.settings.base import Settings
 from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Criterion

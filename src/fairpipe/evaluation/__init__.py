@@ -1,1 +1,1 @@
-"""Metrics and probes, on arrays."""
+"""From stored runs, or a table of scores, to all that a table or a report shows."""

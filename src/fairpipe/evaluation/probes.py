@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from fairpipe.evaluation.metrics import balanced_accuracy
-from fairpipe.evaluation.scores import Integers, auroc
+from fairpipe.fairness.metrics import balanced_accuracy
+from fairpipe.fairness.scores import Integers, auroc
 from fairpipe.settings.evaluation import PaperProbe, ProbeKind
 
 PROBE_METRICS = ("accuracy", "balanced_accuracy", "auroc", "majority")

@@ -47,7 +47,7 @@ class Batch:
     translated: dict[Conditioning, Tensor] = field(default_factory=dict)
     """`x` in another source domain, by each translator that the method declares."""
     epoch: int = 0
-    lots: Tensor | None = None
+    inner_folds: Tensor | None = None
     """The random part of the training rows that each row lies in. See `left_out_models`."""
 
 
@@ -78,7 +78,7 @@ class Method(nn.Module, ABC, Generic[S]):
         return [{"params": list(self.parameters())}]
 
     def left_out_models(self) -> Sequence["Method[Any]"]:
-        """For out-of-sample outputs on training rows: model i never learned from lot i."""
+        """For out-of-sample outputs on training rows: model i never saw inner fold i."""
         return ()
 
 

@@ -1,7 +1,7 @@
 """The dial's network: it predicts label and attributes jointly, as p(y | x) p(s_i | y, x).
 
 Fairness comes afterwards, from a rule fitted on its probabilities (see decisions/dial.py). These
-must be out of sample, so each member leaves one lot of the training rows out.
+must be out of sample, so each member leaves one inner fold of the training rows out.
 """
 
 from collections.abc import Sequence
@@ -22,13 +22,13 @@ from fairpipe.settings.methods import DialSettings
 class JointClassifier(Erm[DialSettings]):
     def __init__(self, settings: DialSettings, problem: Problem, left_out: int) -> None:
         super().__init__(settings, problem)
-        self.lot = left_out
+        self.left_out = left_out
         levels = sum(problem.attribute_levels)
         self.s = mlp(settings.width, settings.width, problem.classes * levels)
 
     def loss(self, batch: Batch) -> Tensor:
         # The rows left out pass through the encoder too, which keeps its batches one size.
-        used = cast(Tensor, batch.lots) != self.lot
+        used = cast(Tensor, batch.inner_folds) != self.left_out
         z, y = self.g(batch.x)[used], batch.y[used]
         if not len(y):
             return z.sum()
@@ -51,8 +51,8 @@ class JointClassifier(Erm[DialSettings]):
 class Dial(Method[DialSettings]):
     def __init__(self, settings: DialSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        lots = range(settings.member_count)
-        self.members = nn.ModuleList(JointClassifier(settings, problem, lot) for lot in lots)
+        folds = range(settings.member_count)
+        self.members = nn.ModuleList(JointClassifier(settings, problem, fold) for fold in folds)
 
     def left_out_models(self) -> Sequence[Method[Any]]:
         return cast(Sequence[JointClassifier], self.members)

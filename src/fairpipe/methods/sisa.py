@@ -16,10 +16,10 @@ from fairpipe.methods.losses import (
     sampled_selective_invariance,
     selective_invariance,
 )
-from fairpipe.methods.sisa_sizes import mask_count
 from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head, with_mask
 from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import SelectiveSettings, SisaSettings
+from fairpipe.settings.sisa_sizes import mask_count
 
 
 class Sisa(Method[SisaSettings]):

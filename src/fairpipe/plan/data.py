@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairpipe.data.origin import IMAGES, TABLE
 from fairpipe.errors import FairpipeError, suggestion
 from fairpipe.plan.jobs import Jobs
 from fairpipe.plan.sizes import Sizes
@@ -11,6 +10,7 @@ from fairpipe.plan.survey import Survey, Surveyor
 from fairpipe.settings.config import General
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.experiment import Experiment
+from fairpipe.sources import IMAGES, TABLE
 from fairpipe.specs import Context, DownloadImagesSpec, DownloadSpec, PrepareSpec, StandInSpec
 
 
@@ -61,7 +61,7 @@ def plan_data(
         "digests": surveyor.digests(experiment, paths, survey.image_names),
         "fetched": fetched,
     }
-    imports = [f"fairpipe.data.datasets.{dataset.module}"] if dataset else []
+    imports = [f"fairpipe.studies.datasets.{dataset.module}"] if dataset else []
     if dataset and dataset.downloads_cohort and not stand_in and dataset.sources[0] in fetched:
         url = general.location(dataset.sources[0]).url
         context = Context(description=f"{name}: download images", needs=needs, paths=paths, url=url)
@@ -94,7 +94,7 @@ def _plan_fetching(
         drawn = jobs.add(
             StandInSpec,
             Context(description=f"draw a stand-in for {name}"),
-            imports=[f"fairpipe.data.stand_ins.{dataset.module}"],
+            imports=[f"fairpipe.studies.stand_ins.{dataset.module}"],
             dataset=name,
             rows=experiment.stand_in_rows,
         )

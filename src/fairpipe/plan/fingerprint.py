@@ -12,7 +12,7 @@ UNTRACKED = tuple(
     f"fairpipe.{name}"
     for name in (
         *("settings", "specs", "errors", "storage", "progress"),
-        *("data.download", "data.physionet", "training.checkpoint", "training.device"),
+        *("studies.download", "studies.physionet", "training.checkpoint", "training.device"),
     )
 )
 

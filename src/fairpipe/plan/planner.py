@@ -18,9 +18,9 @@ from fairpipe.settings.config import Config, load_config
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment
-from fairpipe.settings.views import VIEWS
 from fairpipe.specs import Context, Layout, PublishSpec, Spec
 from fairpipe.storage import file_digest
+from fairpipe.studies.views import VIEWS
 
 REPORT_TEMPLATE = Path(__file__).parents[1] / "reporting/report/page.html"
 EXPERIMENT_NEEDS = {

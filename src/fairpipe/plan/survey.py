@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairpipe.data import origin
+from fairpipe import sources
 from fairpipe.data.cohort import select_rows
 from fairpipe.data.features import raw_features
 from fairpipe.data.images import require_files
@@ -47,7 +47,7 @@ class Surveyor:
     def digests(
         self, experiment: Experiment, paths: Mapping[str, Path], image_names: list[str]
     ) -> dict[str, str]:
-        found = origin.digests(experiment.cohort, paths, image_names, self.file_digest)
+        found = sources.digests(experiment.cohort, paths, image_names, self.file_digest)
         self.save()
         return found
 
@@ -68,7 +68,7 @@ class Surveyor:
             write_json(file, asdict(_look(experiment, paths)))
         survey = Survey(**read_json(file))
         if experiment.table and experiment.images:
-            require_files(paths[origin.IMAGES], survey.image_names, experiment.images)
+            require_files(paths[sources.IMAGES], survey.image_names, experiment.images)
         return survey
 
 
@@ -84,7 +84,7 @@ def check_splits(rows: pd.DataFrame, experiment: Experiment) -> list[str]:
 
 def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
     cohort = experiment.cohort
-    source = origin.open_source(cohort, paths)
+    source = sources.open_source(cohort, paths)
     rows, _ = select_rows(source, cohort)
     if cohort.images is None:
         raw_features(source.table, rows["row"], cohort)

@@ -1,1 +1,1 @@
-"""Tables and figures. Nothing here imports torch."""
+"""Draws the tables, figures and pages that it is given. It fits and picks nothing."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fairpipe.reporting.table import Number
-from fairpipe.settings.views import IN_DECISIONS
+from fairpipe.settings.evaluation import IN_DECISIONS
 
 
 class Column(NamedTuple):

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from fairpipe.evaluation import bootstrap
+from fairpipe.evaluation.intervals import Resampled
+from fairpipe.evaluation.leakage import label_reference, protected, strongest
+from fairpipe.evaluation.results import Results, over_seeds
+from fairpipe.fairness import bootstrap
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import COLUMNS, headings, numbers
-from fairpipe.reporting.intervals import Resampled
-from fairpipe.reporting.leakage import label_reference, protected, strongest
-from fairpipe.reporting.results import Results, over_seeds
 from fairpipe.reporting.table import Cell, Number, Table
+from fairpipe.settings.evaluation import IN_DECISIONS
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variants import DEFAULT
-from fairpipe.settings.views import IN_DECISIONS
 
 SHOWN = ("auroc", "accuracy", "balanced_accuracy", "mean_gap", "emd", "dp_gap", *IN_DECISIONS)
 PROBED = ("accuracy", "balanced_accuracy", "auroc", "majority")
@@ -98,7 +98,7 @@ def _differences(results: Results) -> Table:
         ["Methods", *headings(bootstrap.RESAMPLED)],
         rows,
         [
-            f"In brackets, a 95% interval from {bootstrap.RESAMPLES} resamples of the test groups, "
+            f"In brackets, a 95% interval from {bootstrap.RESAMPLES} resamples of the people, "
             "the same for both methods. It is for the mean over these seeds, and leaves out the "
             "variation from training again.",
             "Both gaps include sampling noise, which pulls their difference and its interval "

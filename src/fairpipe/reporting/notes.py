@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.selection import describe
-from fairpipe.reporting.cells import small_cells
-from fairpipe.reporting.results import Results
+from fairpipe.evaluation.cells import small_cells
+from fairpipe.evaluation.results import Results
+from fairpipe.fairness.selection import describe
 from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variables import Rotations

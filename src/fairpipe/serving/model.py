@@ -12,7 +12,7 @@ import pandas as pd
 from fairpipe.data.columns import column_of
 from fairpipe.data.table import as_read, read_table_in_pieces
 from fairpipe.errors import FairpipeError, listing, suggestion
-from fairpipe.evaluation.scores import score_columns
+from fairpipe.fairness.scores import score_columns
 from fairpipe.serving.card import Card, Choice
 from fairpipe.serving.inputs import ImageInputs, TableInputs, images_in
 from fairpipe.settings.base import parse

@@ -67,6 +67,7 @@ class Cohort(Settings):
     sensitive: Annotated[tuple[Variable, ...], Field(min_length=1, max_length=MAX_ATTRIBUTES)]
     domain: Variable | Rotations | None = None
     group: Text | None = None
+    """The column that tells whose row it is. In code and prose that is a person, not a group."""
     split: Text | None = None
     features: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     ignore: tuple[Text, ...] = ()

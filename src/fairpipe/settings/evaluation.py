@@ -7,6 +7,8 @@ from pydantic import Field, PositiveInt, model_validator
 from fairpipe.settings.base import Settings
 
 ProbeKind = Literal["linear", "mlp", "trees", "paper"]
+IN_DECISIONS = ("eo_gap", "eo_gap_floor", "score_sd")
+"""Gaps between logits shrink with the logits, so no table shows one without these."""
 
 
 class Evaluation(Settings):

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fairpipe.methods.sisa_sizes import split_width
 from fairpipe.settings.base import Settings
+from fairpipe.settings.sisa_sizes import split_width
 
 Form = Literal["code", "algorithm"]
 Conditioning = Literal["label", "attributes"]
@@ -14,7 +14,7 @@ Conditioning = Literal["label", "attributes"]
 
 Criterion = Literal["equalized_odds", "demographic_parity"]
 
-LOTS = 5
+INNER_FOLDS = 5
 """The random parts of the training rows, for methods that need out-of-sample outputs."""
 OWN_ENCODERS = ("mlp", "cnn", "resnet18")
 
@@ -107,7 +107,7 @@ class DialSettings(Training):
     strengths: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (0, 0.1, 0.3, 1, 3)
     criterion: Criterion = "equalized_odds"
     attribute_weight: PositiveFloat = 0.3
-    members: Annotated[int, Field(ge=1, le=LOTS)] | None = None
+    members: Annotated[int, Field(ge=1, le=INNER_FOLDS)] | None = None
 
     @property
     def gap(self) -> str:
@@ -115,8 +115,8 @@ class DialSettings(Training):
 
     @property
     def member_count(self) -> int:
-        """A member for every lot if they are cheap, so that every training row fits the rule."""
-        return self.members or (LOTS if self.encoder in ("mlp", "cnn") else 1)
+        """A member per inner fold if they are cheap, so that every training row fits the rule."""
+        return self.members or (INNER_FOLDS if self.encoder in ("mlp", "cnn") else 1)
 
 
 class GroupDroSettings(Training):
@@ -155,7 +155,8 @@ class MethodEntry:
     trains_as: str | None = None
     """A method whose runs it shares, since it only decides differently."""
     needs_attributes: bool = False
-    """To decide. Such a method is a yardstick: it is never recommended, and has no model folder."""
+    """Whether it must be told a row's attributes to decide. Such a method serves only as a
+    yardstick: it is never recommended, and has no model folder."""
     tables_only: bool = False
     two_classes_only: bool = False
 

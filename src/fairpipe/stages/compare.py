@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting.comparison import comparison
-from fairpipe.reporting.results import Results
 from fairpipe.specs import CompareSpec
 from fairpipe.storage import write_text
 

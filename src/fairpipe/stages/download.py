@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairpipe.data.origin import dataset_module
 from fairpipe.specs import DownloadSpec
+from fairpipe.studies.datasets import dataset_module
 
 
 def run(spec: DownloadSpec, results: Path) -> None:

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from fairpipe.data.cohort import select_rows
-from fairpipe.data.origin import dataset_module, open_source
 from fairpipe.data.source import ImageFiles
+from fairpipe.sources import open_source
 from fairpipe.specs import DownloadImagesSpec
+from fairpipe.studies.datasets import dataset_module
 
 
 def run(spec: DownloadImagesSpec, results: Path) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from fairpipe.data.outputs import LEFT_OUT, Entry, write_arrays, write_index
 from fairpipe.data.prepared import Fold
-from fairpipe.evaluation.embeddings import LEFT_OUT, Entry, write_arrays, write_index
 from fairpipe.methods.base import Method
 from fairpipe.specs import EmbedSpec
 from fairpipe.storage import read_json
@@ -59,8 +59,9 @@ def _left_out(model: Method[Any], fold: Fold, train: NDArray[np.int64]) -> dict[
     """The training rows, each through the member that never learned from it."""
     members = model.left_out_models()
     pieces: list[dict[str, Any]] = []
-    for lot, member in enumerate(members):
-        positions = train[fold.lots[train] == lot][: MOST_LEFT_OUT_ROWS // len(members)]
+    for left_out, member in enumerate(members):
+        unseen = train[fold.inner_folds[train] == left_out]
+        positions = unseen[: MOST_LEFT_OUT_ROWS // len(members)]
         found = predict(member, fold.inputs, positions, ())
         pieces.append({"position": positions, **found.outputs})
     names = pieces[0] if pieces else ()

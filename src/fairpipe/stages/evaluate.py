@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairpipe.data.outputs import LEFT_OUT, Entry, read_array, read_index
 from fairpipe.data.prepared import Codes, Fold, Prepared, parquet_writer, write_parquet
 from fairpipe.decisions.base import Decider, Fit, Fitting, Sample
 from fairpipe.decisions.rule import Rule
-from fairpipe.evaluation.embeddings import LEFT_OUT, Entry, read_array, read_index
-from fairpipe.evaluation.metrics import compute_metrics
-from fairpipe.evaluation.scores import Floats, score_columns
+from fairpipe.fairness.metrics import compute_metrics
+from fairpipe.fairness.scores import Floats, score_columns
 from fairpipe.settings.experiment import Subset, subset_name
 from fairpipe.specs import EvaluateSpec
 from fairpipe.storage import write_json

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import Fold
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting import notes
-from fairpipe.reporting.results import Results
 from fairpipe.serving.card import CARD, Card, Choice
 from fairpipe.settings.cohort import Images
 from fairpipe.settings.experiment import Experiment

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairpipe.evaluation.embeddings import read_index
+from fairpipe.data.outputs import read_index
 from fairpipe.reporting.csv import write_csv
 from fairpipe.settings.experiment import subset_name
 from fairpipe.specs import GatherEmbeddingsSpec

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from fairpipe.data.prepared import parquet_writer, write_parquet
-from fairpipe.evaluation.metrics import METRICS
-from fairpipe.reporting.cells import small_cells
+from fairpipe.evaluation.cells import small_cells
+from fairpipe.evaluation.results import KEYS, Results
+from fairpipe.fairness.metrics import METRICS
 from fairpipe.reporting.csv import write_csv
-from fairpipe.reporting.results import KEYS, Results
 from fairpipe.specs import GatherMetricsSpec
 
 

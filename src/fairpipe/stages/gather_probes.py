@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from fairpipe.evaluation.leakage import label_reference
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting.csv import write_csv
-from fairpipe.reporting.leakage import label_reference
-from fairpipe.reporting.results import Results
 from fairpipe.specs import GatherProbesSpec
 
 

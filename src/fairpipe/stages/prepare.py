@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fairpipe.data import origin
+from fairpipe import sources
 from fairpipe.data.arrays import write_pieces
 from fairpipe.data.cohort import checked, select_rows
 from fairpipe.data.features import raw_features
@@ -20,11 +20,11 @@ from fairpipe.storage import file_digest, write_json
 
 def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
     folder, cohort = results / spec.folder, spec.cohort
-    source = origin.open_source(cohort, spec.paths(results))
+    source = sources.open_source(cohort, spec.paths(results))
     rows, dropped = select_rows(source, cohort)
     names = source.images.names_of(rows["row"]) if isinstance(source.images, ImageFiles) else []
     # Otherwise new data would be filed under the old data's key.
-    if origin.digests(cohort, spec.context.paths, names, file_digest) != spec.digests:
+    if sources.digests(cohort, spec.context.paths, names, file_digest) != spec.digests:
         raise FairpipeError("The data changed after this run was planned. Run again.")
 
     rotations = cohort.domain if isinstance(cohort.domain, Rotations) else None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairpipe.data.outputs import read_array, read_index
 from fairpipe.data.prepared import Fold, write_parquet
-from fairpipe.evaluation.embeddings import read_array, read_index
 from fairpipe.evaluation.probes import build_probe, run_probe
 from fairpipe.progress import Progress
 from fairpipe.settings.experiment import subset_name

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting.report.experiment import experiment_report
-from fairpipe.reporting.results import Results
 from fairpipe.specs import ReportSpec
 from fairpipe.storage import write_text
 

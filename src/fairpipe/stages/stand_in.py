@@ -14,4 +14,4 @@ def run(spec: StandInSpec, results: Path) -> None:
         roots = {source: folder / source for source in dataset.sources}
         for root in roots.values():
             root.mkdir(parents=True)
-        import_module(f"fairpipe.data.stand_ins.{dataset.module}").draw(roots, spec.rows)
+        import_module(f"fairpipe.studies.stand_ins.{dataset.module}").draw(roots, spec.rows)

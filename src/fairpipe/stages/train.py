@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fairpipe.data.prepared import Fold
-from fairpipe.evaluation.scores import checkpoint_score, log_odds
+from fairpipe.fairness.scores import checkpoint_score, log_odds
 from fairpipe.methods.base import FittedAtOnce, Method, Problem, build_method
 from fairpipe.networks.inputs import kept_near
 from fairpipe.settings.methods import METHODS, Training
@@ -91,7 +91,7 @@ def training_batches(
         labels=fold.prepared.labels[train],
         attributes=fold.attributes[train],
         domains=fold.domains[train],
-        lots=fold.lots[train],
+        inner_folds=fold.inner_folds[train],
         translations={
             role: open_translations(results, folder, device)
             for role, folder in spec.translators.items()

@@ -3,13 +3,13 @@
 from importlib import import_module
 from pathlib import Path
 
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting.csv import write_csv
 from fairpipe.reporting.notes import titled
-from fairpipe.reporting.results import Results
 from fairpipe.reporting.table import Table
-from fairpipe.settings.views import VIEWS
 from fairpipe.specs import ViewSpec
 from fairpipe.storage import atomic, write_text
+from fairpipe.studies.views import VIEWS
 
 
 def run(spec: ViewSpec, results: Path) -> None:

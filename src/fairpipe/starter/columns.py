@@ -10,8 +10,8 @@ import pandas as pd
 from fairpipe.data.features import feature_names, mostly_numbers
 from fairpipe.data.prepared import codes_of
 from fairpipe.errors import listing
-from fairpipe.evaluation.metrics import balanced_accuracy
-from fairpipe.evaluation.scores import Integers, auroc
+from fairpipe.fairness.metrics import balanced_accuracy
+from fairpipe.fairness.scores import Integers, auroc
 from fairpipe.settings.cohort import Cohort
 
 # A word of its own, or the end of one such as PatientID.

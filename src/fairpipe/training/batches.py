@@ -28,7 +28,7 @@ class Batches:
     labels: Codes
     attributes: Codes
     domains: Codes
-    lots: Codes
+    inner_folds: Codes
     translations: Mapping[Conditioning, Translated]
     size: int
     by_domain: bool
@@ -67,7 +67,7 @@ class Batches:
             attributes=torch.from_numpy(self.attributes[rows]).to(self.device),
             translated=dict(zip(self.translations, translated, strict=True)),
             epoch=epoch,
-            lots=torch.from_numpy(self.lots[rows]).to(self.device),
+            inner_folds=torch.from_numpy(self.inner_folds[rows]).to(self.device),
         )
 
     def _shifted(self, views: list[Tensor]) -> list[Tensor]:

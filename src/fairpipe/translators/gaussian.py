@@ -61,9 +61,9 @@ class GaussianMap(Translator):
         return translated
 
 
-def _means(x: Tensor, groups: Tensor, count: int) -> Tensor:
-    sizes = torch.bincount(groups, minlength=count).clamp(min=1)
-    return x.new_zeros(count, x.shape[1]).index_add(0, groups, x) / sizes[:, None]
+def _means(x: Tensor, strata: Tensor, count: int) -> Tensor:
+    sizes = torch.bincount(strata, minlength=count).clamp(min=1)
+    return x.new_zeros(count, x.shape[1]).index_add(0, strata, x) / sizes[:, None]
 
 
 def _square_roots(residuals: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,9 +5,9 @@ from math import isnan
 import numpy as np
 
 from fairpipe.errors import listing
-from fairpipe.evaluation import bootstrap
-from fairpipe.evaluation.scores import Floats
-from fairpipe.reporting.intervals import site_name
+from fairpipe.evaluation.intervals import site_name
+from fairpipe.fairness import bootstrap
+from fairpipe.fairness.scores import Floats
 from fairpipe.reporting.notes import NEAR_CHANCE
 from fairpipe.reporting.report.evidence import Evidence
 from fairpipe.reporting.table import Cell, Number, Table

@@ -10,10 +10,10 @@ import pandas as pd
 
 from fairpipe.data.prepared import codes_of
 from fairpipe.data.scored import Scored
-from fairpipe.evaluation.metrics import compute_metrics
-from fairpipe.evaluation.scores import score_columns
+from fairpipe.evaluation.cells import COLUMNS, small_cells_of
+from fairpipe.fairness.metrics import compute_metrics
+from fairpipe.fairness.scores import score_columns
 from fairpipe.reporting import notes
-from fairpipe.reporting.cells import COLUMNS, small_cells_of
 from fairpipe.reporting.csv import write_csv
 from fairpipe.reporting.report.evidence import Evidence
 from fairpipe.reporting.report.page import Opening, Section, render

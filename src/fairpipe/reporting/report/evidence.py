@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from fairpipe.reporting.intervals import Resampled
+from fairpipe.evaluation.intervals import Resampled
 
 
 @dataclass(frozen=True)

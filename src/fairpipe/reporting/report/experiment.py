@@ -7,13 +7,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.selection import pick
+from fairpipe.evaluation.intervals import site_name
+from fairpipe.evaluation.results import PICKED, Results
+from fairpipe.fairness.selection import pick
 from fairpipe.reporting import comparison, notes
-from fairpipe.reporting.intervals import site_name
 from fairpipe.reporting.report import answer
 from fairpipe.reporting.report.evidence import Evidence
 from fairpipe.reporting.report.page import Opening, Section, render
-from fairpipe.reporting.results import PICKED, Results
 from fairpipe.reporting.table import Cell, Table
 from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS

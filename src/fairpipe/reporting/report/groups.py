@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.groups import FIGURES, group_figures
-from fairpipe.reporting.intervals import outcome_of, site_name
+from fairpipe.evaluation.intervals import outcome_of, site_name
+from fairpipe.fairness.groups import FIGURES, group_figures
 from fairpipe.reporting.report.answer import percent
 from fairpipe.reporting.report.evidence import Evidence
 from fairpipe.reporting.table import Cell, Table

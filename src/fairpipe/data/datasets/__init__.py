@@ -1,1 +1,0 @@
-"""One module per built-in dataset. docs/extending.md says what each defines."""

@@ -1,0 +1,147 @@
+"""One experiment's results, read from its jobs' folders and labelled with the six keys."""
+
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.data.prepared import Fold, Prepared, read_parquet, read_pieces
+from fairpipe.errors import FairpipeError, listing
+from fairpipe.fairness.selection import pick
+from fairpipe.settings.variants import Variants
+from fairpipe.specs import Layout, Result
+from fairpipe.storage import read_json
+
+KEYS = ["method", "variant", "subset", "strength", "held_out", "seed"]
+PICKED = ["method", "held_out", "variant", "strength"]
+
+
+@dataclass(frozen=True)
+class Results:
+    layout: Layout
+    root: Path
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        return Prepared(self.root / self.layout.prepared)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return [Fold.open(self.root, split) for split in self.layout.splits]
+
+    @cached_property
+    def variants(self) -> dict[str, Variants]:
+        return self.layout.settings.variants()
+
+    @cached_property
+    def measured(self) -> pd.DataFrame:
+        """Validation and test metrics, told apart by `part`, with each threshold."""
+        return self._gathered(lambda result: f"{result.evaluated}/metrics.parquet")
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return self.measured[self.measured["part"] == "test"]
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        return self.measured[self.measured["part"] == "validation"]
+
+    @cached_property
+    def probes(self) -> pd.DataFrame:
+        probes = self._gathered(lambda result: f"{result.probed}/probes.parquet")
+        return probes.drop(columns="strength")
+
+    def predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
+        """One combination of the six keys at a time."""
+        for result in self.layout.results:
+            if methods is None or result.method in methods:
+                for piece in read_pieces(self.root / result.evaluated / "predictions.parquet"):
+                    yield from filter(len, self._labelled(result, piece))
+
+    def selected_predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
+        return (piece for piece in self.predictions(methods) if len(self.selected(piece.head(1))))
+
+    @cached_property
+    def selection(self) -> pd.DataFrame:
+        """The point that source validation picks for each method.
+
+        Each held-out domain needs its own pick: it is a source in the other folds.
+        """
+        picks = []
+        for (method, held_out), rows in self.validation.groupby(
+            ["method", "held_out"], dropna=False, sort=False
+        ):
+            variants = self.variants[method]
+            candidates = rows[rows["variant"].isin(variants.candidates)]
+            point = pick(candidates, variants.selection, ["variant", "strength"], variants.gap)
+            picks.append((method, held_out, *point))
+        return pd.DataFrame(picks, columns=PICKED).astype({"held_out": "str", "strength": float})
+
+    def has_choice(self, method: str) -> bool:
+        rows = self.validation[self.validation["method"] == method]
+        return len(self.variants[method].candidates) > 1 or rows["strength"].nunique() > 1
+
+    def selected(self, table: pd.DataFrame) -> pd.DataFrame:
+        keys = [key for key in PICKED if key in table]  # probes have no strength
+        return table.merge(self.selection[keys], on=keys)
+
+    @cached_property
+    def translators(self) -> pd.DataFrame:
+        records = []
+        for folder in self.layout.translators:
+            record = read_json(self.root / folder / "quality.json")
+            sheet = f"{folder}/samples.png" if self.layout.settings.has_image_inputs else None
+            preserves = "+".join(["label", *record["preserves"]])
+            records.append({**record, "preserves": preserves, "samples": sheet})
+        return pd.DataFrame(records)
+
+    def settings_of(self, method: str) -> Any:
+        """Those of the default variant, or of a sweep's first point."""
+        self.require(method)
+        return next(iter(self.variants[method].settings.values()))
+
+    def require(self, *methods: str) -> None:
+        if missing := [method for method in methods if method not in self.variants]:
+            raise FairpipeError(
+                f"This output needs {listing(missing)} among the methods of {self.layout.name}."
+            )
+
+    def runs_of(self, method: str) -> list[Result]:
+        """The results that hold the default variant, or a sweep's first point."""
+        self.require(method)
+        first = self.variants[method].candidates[0]
+        return [r for r in self.layout.results if r.method == method and first in r.variants]
+
+    def models(self, result: Result) -> list[dict[str, Any]]:
+        return [read_json(self.root / run / "model.json") for run in result.runs]
+
+    def _gathered(self, file: Callable[[Result], str]) -> pd.DataFrame:
+        pieces = (
+            piece
+            for result in self.layout.results
+            for piece in self._labelled(result, read_parquet(self.root / file(result)))
+        )
+        return pd.concat(pieces, ignore_index=True)
+
+    def _labelled(self, result: Result, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """A job knows its models by number alone, since experiments that share it name them."""
+        for variant, point in result.variants.items():
+            rows = table[table["variant"] == point]
+            rows = rows.assign(
+                method=result.method,
+                variant=variant,
+                strength=rows.get("strength", np.nan),
+                held_out=pd.Series(result.held_out, rows.index, dtype="str"),
+                seed=result.seed,
+            )
+            yield rows[[*KEYS, *rows.columns.difference(KEYS, sort=False)]]
+
+
+def over_seeds(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
+    """Average within each seed, then give each column's "mean" and sample "std" over seeds."""
+    per_seed = table.groupby([*by, "seed"], sort=False, dropna=False)[columns].mean()
+    return per_seed.groupby(by, sort=False, dropna=False).agg(["mean", "std"])

@@ -1,0 +1,1 @@
+"""What is fair, and whether a model is. Arrays go in, and plain results come out."""

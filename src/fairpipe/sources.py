@@ -1,0 +1,48 @@
+"""Opening an experiment's source, and identifying its files by their content."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from fairpipe.data.columns import column_of
+from fairpipe.data.source import ImageFiles, Source
+from fairpipe.data.table import read_table
+from fairpipe.settings.cohort import Cohort
+from fairpipe.storage import short_digest
+from fairpipe.studies.datasets import dataset_module
+
+TABLE, IMAGES = "table", "images"
+
+
+def open_source(cohort: Cohort, paths: Mapping[str, Path]) -> Source:
+    """`paths` holds a dataset's roots by source, or a user's TABLE and IMAGES."""
+    if cohort.dataset:
+        return dataset_module(cohort.dataset).read(paths)
+    table = read_table(paths[TABLE], cohort.reading)
+    if not (cohort.images and cohort.images.column):
+        return Source(table)
+    names = column_of(table, cohort.images.column, "images")
+    return Source(table, ImageFiles.named(paths[IMAGES], names))
+
+
+def digests(
+    cohort: Cohort,
+    paths: Mapping[str, Path],
+    image_names: Iterable[str],
+    digest: Callable[[Path], str],
+) -> dict[str, str]:
+    """What each of `paths` holds, wherever it lies and whenever it was touched.
+
+    A built-in dataset is known by its tables: its many images are taken to be the published ones.
+    """
+    found = {}
+    for name, path in paths.items():
+        if cohort.dataset:
+            files = dataset_module(cohort.dataset).index_files(name, path)
+        else:
+            files = [path] if name == TABLE else [path / n for n in dict.fromkeys(image_names)]
+        found[name] = short_digest([digest(file) if file.is_file() else None for file in files])
+        if cohort.dataset and cohort.images and cohort.images.skip_unreadable:
+            # Which rows are skipped depends on which images are there, and whole.
+            sizes = {f.name: f.stat().st_size for f in path.rglob("*") if f.is_file()}
+            found[name] = short_digest([found[name], sizes])
+    return found

@@ -1,0 +1,142 @@
+"""CIFAR-10 and CIFAR-100: 60,000 colour images of 32x32 pixels each (Krizhevsky, 2009)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairpipe.data.source import OWN_SPLIT, ImageArray, Source
+from fairpipe.studies.archives import fetch_folder
+from fairpipe.studies.datasets.cifar_batches import read_batch
+from fairpipe.studies.datasets.cifar_classes import ALIVE, CLASSES, COARSE_CLASSES, FINE_CLASSES
+from fairpipe.studies.download import urls_of
+from fairpipe.studies.layout import damaged, locate
+
+URLS = ["https://www.cs.toronto.edu/~kriz", "https://cave.cs.toronto.edu/kriz"]
+OFFICIAL_IMAGES = 60_000
+
+
+@dataclass(frozen=True)
+class Package:
+    archive: str
+    folder: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Label:
+    column: str
+    pickle_key: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Release:
+    binary: Package
+    python: Package
+    batches: list[str]
+    """The last is the test set."""
+    labels: list[Label]
+    """In the order of their bytes in a binary record."""
+    opening: list[int]
+    """The last label of the first images. Only the archives have published checksums, so this
+    is what tells the release from a copy rebuilt out of image files."""
+
+
+RELEASES = {
+    "cifar10": Release(
+        binary=Package(
+            "cifar-10-binary.tar.gz",
+            "cifar-10-batches-bin",
+            "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+        ),
+        python=Package(
+            "cifar-10-python.tar.gz",
+            "cifar-10-batches-py",
+            "6d958be074577803d12ecdefd02955f39262c83c16fe9348329d7fe0b5c001ce",
+        ),
+        batches=[*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"],
+        labels=[Label("class", "labels", CLASSES)],
+        opening=[6, 9, 9, 4, 1, 1, 2, 7, 8, 3],
+    ),
+    "cifar100": Release(
+        binary=Package(
+            "cifar-100-binary.tar.gz",
+            "cifar-100-binary",
+            "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+        ),
+        python=Package(
+            "cifar-100-python.tar.gz",
+            "cifar-100-python",
+            "85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7",
+        ),
+        batches=["train", "test"],
+        labels=[
+            Label("coarse", "coarse_labels", COARSE_CLASSES),
+            Label("fine", "fine_labels", FINE_CLASSES),
+        ],
+        opening=[19, 29, 0, 11, 1, 86, 90, 28, 23, 31],
+    ),
+}
+
+
+def download(source: str, folder: Path, url: str | None) -> None:
+    release = RELEASES[source]
+    by_hand = any(
+        (folder / name).exists() for name in (release.python.archive, release.python.folder)
+    )
+    package = release.python if by_hand else release.binary
+    fetch_folder(
+        urls_of(package.archive, url, URLS),
+        folder / package.archive,
+        holding=package.folder,
+        checksum=package.sha256,
+        source=source,
+    )
+
+
+def index_files(source: str, root: Path) -> list[Path]:
+    release = RELEASES[source]
+    name = release.batches[0]
+    packed = [f"{release.binary.folder}/{name}.bin", f"{release.python.folder}/{name}"]
+    first = locate(root, *packed, f"{name}.bin", name, source=source)
+    if first.is_dir():  # the train/ of a copy that keeps an image a file
+        raise damaged(first, "a folder in place of a batch file")
+    return [locate(first.parent, batch + first.suffix, source=source) for batch in release.batches]
+
+
+def read(roots: Mapping[str, Path]) -> Source:
+    [(source, root)] = roots.items()
+    release = RELEASES[source]
+    files = index_files(source, root)
+    tables, pixels = [], []
+    for path in files:
+        ids, images = read_batch(path, [label.pickle_key for label in release.labels])
+        split = "test" if path == files[-1] else "train"
+        tables.append(_name_labels(path, ids, release.labels).assign(**{OWN_SPLIT: split}))
+        pixels.append(images)
+    table = pd.concat(tables, ignore_index=True)
+    if source == "cifar10":
+        table["alive"] = table["class"].isin(ALIVE).astype(int)
+    return Source(table, ImageArray(np.concatenate(pixels)), caveat=_caveat(table, release))
+
+
+def _name_labels(path: Path, ids: NDArray[np.uint8], labels: list[Label]) -> pd.DataFrame:
+    if (ids >= [len(label.names) for label in labels]).any():
+        raise damaged(path, "a label is out of range")
+    return pd.DataFrame(
+        {label.column: np.take(label.names, ids[:, at]) for at, label in enumerate(labels)}
+    )
+
+
+def _caveat(table: pd.DataFrame, release: Release) -> str | None:
+    label = release.labels[-1]
+    opening = [label.names.index(name) for name in table[label.column].head(len(release.opening))]
+    if len(table) != OFFICIAL_IMAGES:
+        return f"This copy of CIFAR has {len(table):,} of the release's {OFFICIAL_IMAGES:,} images."
+    if opening != release.opening:
+        return "This copy of CIFAR is not the official release: its images are in another order."
+    return None

@@ -1,0 +1,145 @@
+"""The figures of the ODFR reproduction report, in its order."""
+
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fairpipe.errors import FairpipeError
+from fairpipe.evaluation.results import Results
+from fairpipe.reporting import notes
+from fairpipe.reporting.style import COLOURS, MARKERS, new_figure
+from fairpipe.specs import PrepareSpec, read_spec
+from fairpipe.studies.datasets import yaleb
+from fairpipe.studies.odfr_results import OWN, STRONGEST, accuracies, published
+
+TASKS = ("target", "sensitive")
+BASELINES = {
+    ("raw", "default"): "Raw input",
+    ("vae", "default"): "VAE",
+    ("odfr", "default"): "ODFR",
+    ("odfr", "adversarial"): "ODFR, adversarial",
+}
+ABLATIONS = {
+    ("odfr", "neither"): "Neither",
+    ("odfr", "entropy"): "Entropy",
+    ("odfr", "kl_orthogonal"): "KL, orthogonal",
+    ("odfr", "entropy_kl_shared"): "Entropy + KL, shared",
+    ("odfr", "default"): "Entropy + KL, orthogonal",
+}
+SYMBOLS = {"lambda_e": "λ_E", "lambda_od": "λ_OD", "gamma_e": "γ_E", "gamma_od": "γ_OD"}  # noqa: RUF001
+
+
+def baselines(title: str, *experiments: Results) -> Figure:
+    """Figure 1."""
+    return _bar_grid(title, experiments, BASELINES)
+
+
+def ablations(title: str, *experiments: Results) -> Figure:
+    """Figure 2."""
+    return _bar_grid(title, experiments, ABLATIONS)
+
+
+def sensitivity(title: str, *grids: Results) -> Figure:
+    """Figure 3."""
+    origin = f"{notes.data_note(grids[0])} {notes.scale_note(grids[0])}"
+    caption = f"Accuracy of {OWN} on the mean code. {origin}"
+    figure = new_figure(title, 9, 7, caption)
+    panels = figure.subplots(len(TASKS), len(grids), squeeze=False)
+    for column, results in zip(panels.T, grids, strict=True):
+        results.require("odfr")
+        points = pd.DataFrame({k: dict(v) for k, v in results.variants["odfr"].settings.items()}).T
+        swept = [name for name in SYMBOLS if points[name].nunique() > 1]
+        if len(swept) != 2:
+            raise FairpipeError(f"{results.layout.name} must sweep two of {', '.join(SYMBOLS)}.")
+        for axes, task in zip(column, TASKS, strict=True):
+            means = accuracies(results).loc[OWN, task, "odfr"]["accuracy", "mean"]
+            grid = points.assign(mean=means).pivot_table("mean", swept[0], swept[1])
+            image = axes.imshow(grid.to_numpy(float), origin="lower", cmap="viridis", aspect="auto")
+            axes.set_xticks(range(grid.shape[1]), [f"{v:.3g}" for v in grid.columns], rotation=45)
+            axes.set_yticks(range(grid.shape[0]), [f"{v:.3g}" for v in grid.index])
+            axes.set(ylabel=SYMBOLS[swept[0]], xlabel=SYMBOLS[swept[1]])
+            figure.colorbar(image, ax=axes, label=f"{task.capitalize()} accuracy", shrink=0.85)
+    return figure
+
+
+def lights(title: str, *experiments: Results) -> Figure:
+    """Figure 4: how each Yale B protocol clusters the lights, and which of them it trains on."""
+    figure = new_figure(title, 9, 3.8, "A ring marks a light under which some person is trained.")
+    panels = figure.subplots(1, len(experiments), sharex=True, sharey=True, squeeze=False)
+    for axes, results in zip(panels[0], experiments, strict=True):
+        prepare = cast(PrepareSpec, read_spec(results.prepared.folder / "spec.json"))
+        table = yaleb.read(prepare.paths(results.root)).table
+        rows = results.prepared.rows.join(table[["azimuth", "elevation"]], on="row")
+        clusters = rows.groupby(results.prepared.attribute_names[0], observed=True)
+        for (name, members), marker in zip(clusters, (*MARKERS, "v"), strict=False):
+            _mark(axes, members, marker=marker, label=name.replace("_", " "))
+        _mark(
+            axes,
+            rows[rows["split"] == "train"],
+            s=150,
+            facecolors="none",
+            edgecolors="black",
+            linewidths=0.7,
+        )
+        axes.set(title=results.layout.settings.title, xlabel="Azimuth (degrees)")
+    panels[0, 0].set_ylabel("Elevation (degrees)")
+    panels[0, -1].legend(title="Cluster", loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def _mark(axes: Axes, rows: pd.DataFrame, **style: Any) -> None:
+    places = rows[["azimuth", "elevation"]].drop_duplicates()
+    axes.scatter(places["azimuth"], places["elevation"], **style)
+
+
+def _bar_grid(
+    title: str, experiments: tuple[Results, ...], models: dict[tuple[str, str], str]
+) -> Figure:
+    drawn = ", ".join(r.layout.settings.title for r in experiments if r.layout.stand_in)
+    caption = (
+        "Probes read the mean code. A high target accuracy is good, and a sensitive accuracy near "
+        f"the majority rate. {notes.scale_note(experiments[0])}"
+        + (f" Stand-ins: {drawn}." if drawn else "")
+    )
+    figure = new_figure(title, 2 * len(experiments) + 2.5, 6, caption)
+    panels = figure.subplots(len(TASKS), len(experiments), sharex="col", sharey=True, squeeze=False)
+    for column, results in zip(panels.T, experiments, strict=True):
+        column[0].set_title(results.layout.settings.title)
+        for axes, task in zip(column, TASKS, strict=True):
+            _bars(axes, results, task, models)
+    legend: dict[str, Any] = {}
+    for axes in panels.flat:
+        handles, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, handles, strict=True))
+    figure.legend(legend.values(), legend, loc="outside right center")
+    for axes, task in zip(panels[:, 0], TASKS, strict=True):
+        axes.set(ylabel=f"{task.capitalize()} accuracy", ylim=(0, 1.02))
+    return figure
+
+
+def _bars(axes: Axes, results: Results, task: str, models: dict[tuple[str, str], str]) -> None:
+    found = accuracies(results)
+    present = [model for model in models if model in found.loc[OWN, task].index]
+    places = np.arange(len(present))
+    for offset, by, colour in zip((-0.2, 0.2), (OWN, STRONGEST), COLOURS, strict=False):
+        bars = found.loc[by, task].loc[present, "accuracy"]
+        label = by.capitalize()
+        axes.bar(
+            places + offset,
+            bars["mean"],
+            0.4,
+            yerr=bars["std"].fillna(0),
+            color=colour,
+            label=label,
+        )
+    majority = found.loc[OWN, task]["majority", "mean"].mean()
+    axes.axhline(majority, color="black", linestyle="--", linewidth=1, label="Majority rate")
+    if ("odfr", "default") in present:
+        place = present.index(("odfr", "default")) - 0.2
+        for (source, pair), marker in zip(published(results).items(), "xD", strict=False):
+            axes.plot(place, pair[TASKS.index(task)], marker, color="black", label=source)
+    labels = [models[model] for model in present]
+    axes.set_xticks(places, labels, rotation=40, horizontalalignment="right")

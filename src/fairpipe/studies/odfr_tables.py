@@ -1,0 +1,158 @@
+"""The tables of the ODFR reproduction report, in its order."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.evaluation.results import Results
+from fairpipe.reporting import notes
+from fairpipe.reporting.table import Cell, Number, Table
+from fairpipe.studies.odfr_results import OWN, STRONGEST, accuracies, published
+
+
+def run_times(title: str, *experiments: Results) -> Table:
+    """Table 1."""
+    rows: list[list[Cell]] = []
+    for results in experiments:
+        runs = [model for run in results.runs_of("odfr") for model in results.models(run)]
+        minutes = pd.Series([run["seconds"] / 60 for run in runs])
+        rows.append(
+            [
+                results.layout.settings.title,
+                Number(minutes.mean(), 2, minutes.std()),
+                Number(len(runs[0]["points"]), 0),
+                Number(results.settings_of("odfr").epochs, 0),
+                "; ".join(sorted({run["device"] for run in runs})),
+            ]
+        )
+    header = ["Dataset", "Minutes", "Models trained at once", "Epochs", "Device"]
+    explanation = "Measured wall time of one seed's training loop. Small ablations share that loop."
+    return Table(title, header, rows, [explanation, *notes.data_notes(experiments)])
+
+
+def cifar(title: str, *experiments: Results) -> Table:
+    """Table 2."""
+    columns = [(OWN, "target", "accuracy"), (OWN, "sensitive", "accuracy")]
+    columns += [(STRONGEST, "sensitive", figure) for figure in ("accuracy", "auroc", "majority")]
+    rows: list[list[Cell]] = []
+    for results in experiments:
+        results.require("odfr")
+        name, found = results.layout.settings.title, accuracies(results)
+        variant = results.variants["odfr"].candidates[0]
+        ours = [found.loc[by, task, "odfr", variant][figure] for by, task, figure in columns]
+        rows.append([name, "Ours", *(Number(cell["mean"], 4, cell["std"]) for cell in ours)])
+        rows += [
+            [name, source, *(Number(value, 4) for value in (*pair, np.nan, np.nan, np.nan))]
+            for source, pair in published(results).items()
+        ]
+    header = ["Dataset", "Source", "Target accuracy", "Sensitive accuracy"]
+    header += ["Strongest probe: accuracy", "Strongest probe: AUROC", "Sensitive majority"]
+    explanation = "Probes read the mean target code. The first two columns are by the study's own."
+    return Table(title, header, rows, [explanation, *notes.data_notes(experiments)])
+
+
+def datasets(title: str, *experiments: Results) -> Table:
+    """Table 3."""
+    rows: list[list[Cell]] = []
+    for results in experiments:
+        fold, prepared = results.folds[0], results.prepared
+        train, test = fold.positions("train"), fold.positions("test")
+        majorities = [
+            prepared.rows[column].iloc[test].value_counts(normalize=True).max()
+            for column in ("label", prepared.attribute_names[0])
+        ]
+        rows.append(
+            [
+                results.layout.settings.title,
+                *(Number(len(part), 0) for part in (prepared.rows, train, test)),
+                " x ".join(map(str, fold.inputs.shape[1:])),
+                *map(Number, majorities),
+            ]
+        )
+    header = [
+        "Dataset",
+        "Rows",
+        "Train",
+        "Test",
+        "Input size",
+        "Target majority",
+        "Sensitive majority",
+    ]
+    explanation = "A majority is the share of the test rows in the largest class."
+    return Table(title, header, rows, [explanation, *notes.data_notes(experiments)])
+
+
+def optimization(title: str, *experiments: Results) -> Table:
+    """Table 4."""
+
+    def cells(results: Results, odfr: Any) -> list[object]:
+        return [
+            (odfr.learning_rate, odfr.discriminator_learning_rate),
+            (odfr.weight_decay, odfr.discriminator_weight_decay),
+            odfr.batch_size,
+            odfr.epochs,
+        ]
+
+    header = ["Learning rate", "Weight decay", "Batch size", "Epochs"]
+    explanation = (
+        "Adam. Of two values, the first is the encoder's and the second the discriminators'."
+    )
+    return _settings_table(title, experiments, header, cells, explanation)
+
+
+def loss_weights(title: str, *experiments: Results) -> Table:
+    """Table 5."""
+    header = ["lambda_od", "lambda_e", "gamma_od", "gamma_e", "schedule_epochs"]
+    explanation = "After t epochs a weight is lambda times gamma to the power t / schedule_epochs."
+    return _settings_table(
+        title, experiments, header, lambda _, odfr: [getattr(odfr, n) for n in header], explanation
+    )
+
+
+def networks(title: str, *experiments: Results) -> Table:
+    """Table 6."""
+
+    def cells(results: Results, odfr: Any) -> list[object]:
+        hidden = odfr.hidden if odfr.encoder in ("mlp", "cnn") else ()
+        encoder = odfr.encoder + (", pretrained" if odfr.pretrained else "")
+        return [encoder, hidden, odfr.width, odfr.target_hidden, odfr.sensitive_hidden]
+
+    header = ["Encoder", "Hidden", "Code width", "Target discriminator", "Sensitive discriminator"]
+    explanation = "Discriminators are MLPs with these hidden widths, or linear if they have none."
+    return _settings_table(title, experiments, header, cells, explanation)
+
+
+def predictors(title: str, *experiments: Results) -> Table:
+    """Table 7."""
+
+    def cells(results: Results, odfr: Any) -> list[object]:
+        probe = results.layout.settings.probes.paper
+        kind = "MLP" if probe.target_hidden else "logistic regression"
+        return [kind, probe.target_hidden, probe.attribute_hidden, probe.epochs, probe.batch_size]
+
+    header = ["Target predictor", "Its hidden", "Sensitive MLP's hidden", "MLP epochs", "MLP batch"]
+    explanation = "MLPs use Adam at 0.001, with no weight decay. All read standardized codes."
+    return _settings_table(title, experiments, header, cells, explanation)
+
+
+def _settings_table(
+    title: str,
+    experiments: tuple[Results, ...],
+    header: list[str],
+    cells: Callable[[Results, Any], list[object]],
+    explanation: str,
+) -> Table:
+    rows = [
+        [results.layout.settings.title, *map(_spelled, cells(results, results.settings_of("odfr")))]
+        for results in experiments
+    ]
+    scale = f"The settings in force at scale {experiments[0].layout.scale}."
+    return Table(title, ["Dataset", *header], rows, [explanation, scale])
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(_spelled(item) for item in value if item is not None) or "none"
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,90 @@
+"""The SISA study's tables of settings and costs, from the settings in force."""
+
+import pandas as pd
+
+from fairpipe.evaluation.results import Results
+from fairpipe.reporting import notes
+from fairpipe.reporting.table import Cell, Number, Table
+from fairpipe.settings.methods import METHODS
+
+USED_WITH = {
+    "epsilon": "L_DF",
+    "gamma": "L_DF",
+    "mask_share": "L_DF",
+    "alpha": "L_DG",
+    "omega": "L_EO",
+}
+
+
+def hyperparameters(title: str, *experiments: Results) -> Table:
+    """Table 1. The experiments that sweep give the ranges, and the others the choices."""
+    tried = [
+        list(results.variants["sisa"].settings.values()) for results in _with_sisa(experiments)
+    ]
+    chosen = [
+        r for r, points in zip(_with_sisa(experiments), tried, strict=True) if len(points) == 1
+    ]
+    rows: list[list[Cell]] = []
+    for setting, term in USED_WITH.items():
+        ranges = [{getattr(point, setting) for point in points} for points in tried]
+        swept = sorted({value for values in ranges if len(values) > 1 for value in values})
+        choices = [f"{getattr(results.settings_of('sisa'), setting):g}" for results in chosen]
+        rows.append([setting, term, ", ".join(f"{value:g}" for value in swept), *choices])
+    header = ["Parameter", "Used with", "Range swept", *(r.layout.name for r in chosen)]
+    explanation = "mask_share is the share of the non-empty masks that a step draws, rounded up."
+    return Table(title, header, rows, [explanation, notes.scale_note(experiments[0])])
+
+
+def widths(title: str, *experiments: Results) -> Table:
+    """Table 2."""
+    rows: list[list[Cell]] = [
+        [METHODS[method].title, *(_width(results, method) for results in experiments)]
+        for method in ("erm", "erm_f", "dirt", "fatdm", "sisa")
+    ]
+    header = [
+        "Model",
+        *(f"{r.layout.name} (n = {len(r.layout.settings.sensitive)})" for r in experiments),
+    ]
+    explanation = "SISA's z is z_g and one block of z_f for each of the n attributes."
+    return Table(title, header, rows, [explanation, notes.scale_note(experiments[0])])
+
+
+def training_times(title: str, *experiments: Results) -> Table:
+    """Table 11."""
+    rows: list[list[Cell]] = []
+    for results in experiments:
+        for method in ("fatdm", "sisa"):
+            runs = [results.models(result) for result in results.runs_of(method)]
+            minutes = pd.Series([sum(model["seconds"] for model in run) / 60 for run in runs])
+            devices = sorted({model["device"] for run in runs for model in run})
+            rows.append(
+                [
+                    results.layout.settings.title,
+                    METHODS[method].title,
+                    Number(len(runs[0]), 0),
+                    Number(minutes.mean(), 2, minutes.std()),
+                    Number(runs[0][0]["parameters"], 0),
+                    "; ".join(devices),
+                ]
+            )
+    explanation = (
+        "Measured wall time of the training loop for one held-out domain and seed, summed over a "
+        "method's models, with the deviation over those runs. Translators are not counted. Jobs "
+        "that share a machine slow one another."
+    )
+    header = ["Dataset", "Method", "Models", "Minutes", "Parameters per model", "Device"]
+    return Table(title, header, rows, [explanation, *notes.data_notes(experiments)])
+
+
+def _with_sisa(experiments: tuple[Results, ...]) -> list[Results]:
+    return [results for results in experiments if "sisa" in results.variants]
+
+
+def _width(results: Results, method: str) -> str:
+    if method not in results.variants:
+        return "-"
+    settings, n = results.settings_of(method), len(results.layout.settings.sensitive)
+    if method != "sisa":
+        return str(settings.width)
+    general, block = settings.widths(n)
+    return f"{settings.width} = {general} + {n} x {block}"

@@ -1,0 +1,172 @@
+"""Every table and figure of both studies, built from the built-in experiments at their tiniest."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from tiny import QUICK_PROBES, SMALL_CNN, SMALL_STARGAN, planner_for, run_in_process
+
+from fairpipe.data.prepared import Fold
+from fairpipe.errors import FairpipeError
+from fairpipe.evaluation.results import Results
+from fairpipe.studies.datasets import adult, german
+from fairpipe.studies.odfr_results import published
+from fairpipe.studies.views import SISA_DATASETS, VIEWS
+
+# Levels per column, from UCI's descriptions of the two datasets.
+ADULT_LEVELS = {
+    "workclass": 9, "education": 16, "marital-status": 7, "occupation": 15, "relationship": 6,
+    "race": 5, "native-country": 42,
+}  # fmt: skip
+GERMAN_LEVELS = {
+    "checking_account": 4, "credit_history": 5, "purpose": 10, "savings": 5, "employment": 5,
+    "other_debtors": 3, "property": 4, "other_plans": 3, "housing": 3, "job": 4, "telephone": 2,
+    "foreign_worker": 2,
+}  # fmt: skip
+
+
+def random_rows(columns, levels, named, rows):
+    rng = np.random.default_rng(0)
+    choices = {name: [f"A{k}" for k in range(count)] for name, count in levels.items()} | named
+    return pd.DataFrame({name: rng.choice(choices.get(name, range(50)), rows) for name in columns})
+
+
+def write_tabular_datasets(root):
+    named = {"sex": ["Female", "Male"], "income": ["<=50K", ">50K"]}
+    rows = random_rows(adult.FIELDS, ADULT_LEVELS, named, 600)
+    rows[:450].to_csv(root / "adult.data", header=False, index=False)
+    rows[450:].to_csv(root / "adult.test", header=False, index=False)
+    named = {"status_and_sex": ["A91", "A92", "A93", "A94"], "credit": [1, 2]}
+    rows = random_rows(german.FIELDS, GERMAN_LEVELS, named, 200)
+    rows.to_csv(root / "german.data", sep=" ", header=False, index=False)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    root = tmp_path_factory.mktemp("views")
+    write_tabular_datasets(root)
+    sisa = {
+        "stand_in_rows": 400,
+        "images": {"size": 8},
+        "splits": {"min_domain_rows": 20},
+        "training": {**SMALL_CNN, "epochs": 1, "batch_size": 128},
+        "methods": {"erm_f": None, "dirt": None},
+        "translator": {"stargan": SMALL_STARGAN},
+        "probes": QUICK_PROBES,
+    }
+    odfr = {"training": {"epochs": 1}, "probes": {"kinds": ["paper"], "paper": {"epochs": 1}}}
+    experiments = {
+        **dict.fromkeys(SISA_DATASETS, sisa),
+        "celeba": {**sisa, "sensitive": ["male", "young"]},
+        **dict.fromkeys(["adult", "german"], odfr),
+        **{
+            name: {**odfr, "stand_in_rows": 400}
+            for name in ["yaleb", "yaleb_report", "cifar10", "cifar100"]
+        },
+        "adult_lambdas": {"methods": {"odfr": {"lambda_e": [0.1, 1], "lambda_od": [0.01, 0.1]}}},
+        "adult_gammas": {"methods": {"odfr": {"gamma_e": [1, 2], "gamma_od": [1, 2, 3]}}},
+    }
+    data = {"adult": {"root": root}, "german": {"root": root}}
+    config = {"data": data, "experiments": experiments}
+    for name in VIEWS:
+        run_in_process(config, root, "view", name)
+    return root, planner_for(config, root)
+
+
+def table(built, name):
+    return pd.read_csv(built[0] / f"tables/{name}.csv")
+
+
+def results_of(built, name):
+    return Results(built[1].layout(name), built[0])
+
+
+def test_all_outputs_exist_in_every_format_and_say_when_they_are_stand_ins(built):
+    root, _ = built
+    tables = [f"table{n}" for n in range(1, 17)] + [f"odfr_table{n}" for n in range(1, 8)]
+    figures = [f"figure{n}" for n in range(1, 13)] + [f"odfr_figure{n}" for n in range(1, 5)]
+    assert set(VIEWS) == {*tables, *figures}
+    for name in tables:
+        assert "stand-in" in (root / f"tables/{name}.md").read_text().splitlines()[0]
+        assert r"\begin{tabular}" in (root / f"tables/{name}.tex").read_text()
+        assert len(table(built, name)) >= 2
+    for name in figures:
+        assert np.asarray(Image.open(root / f"figures/{name}.png").convert("L")).std() > 10
+        assert (root / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_gaps_between_logits_never_stand_without_the_gap_between_decisions(built):
+    headers = [set(table(built, name)) for name in VIEWS if "table" in name]
+    with_logit_gaps = [header for header in headers if header & {"Mean", "EMD", "MD"}]
+    assert len(with_logit_gaps) == 12
+    assert all(
+        {"eo_gap", "eo_gap floor", "Logit deviation"} <= header for header in with_logit_gaps
+    )
+
+
+def test_table_14_has_the_paper_s_rows(built):
+    models = list(table(built, "table14")["Model"])
+    fatdm = [f"FATDM-{letters}" for letters in ("G", "R", "A", "GR", "GA", "RA", "GRA")]
+    assert models == [model for name in fatdm for model in (name, "SISA")] + ["SISA"]
+
+
+def test_a_sweep_s_default_point_shares_the_default_run(built):
+    (default,) = results_of(built, "celeba").runs_of("sisa")
+    sweep = {next(iter(r.variants)): r.runs for r in built[1].layout("celeba_omega").results}
+    assert sweep["omega=1"] == default.runs != sweep["omega=5"]
+    sisa = results_of(built, "celeba").metrics.query("method == 'sisa' and subset != 'none'")
+    omegas = table(built, "table8").set_index("omega")
+    assert omegas.loc[1, "AUROC"] == pytest.approx(100 * sisa["auroc"].mean())
+    assert omegas["Picked on validation"].count() == 1
+
+
+def test_correlations_equal_numpy_s(built):
+    rows = pd.concat(results_of(built, "edema").predictions(["erm"])).query("subset == 'gender'")
+    stated = table(built, "table10").set_index("Attribute")["ERM"]
+    assert stated["gender"] == pytest.approx(
+        np.corrcoef(rows["score"], rows["gender"] == "M")[0, 1]
+    )
+    known = rows.dropna(subset="race")
+    by_race = [
+        np.corrcoef(known["score"], known["race"] == race)[0, 1] for race in set(known["race"])
+    ]
+    assert stated["race"] == pytest.approx(max(by_race, key=abs))
+
+
+def test_settings_tables_show_the_settings_in_force_and_times_name_their_device(built):
+    assert set(table(built, "odfr_table4")["Epochs"]) == {1}
+    assert table(built, "table2").set_index("Model").loc["SISA"].iloc[0] == "16 = 8 + 2 x 4"
+    times = table(built, "table11")
+    assert (times["Minutes"] > 0).all()
+    assert all(re.match("CPU, ", device) for device in times["Device"])
+
+
+@pytest.mark.parametrize(("name", "width"), [("adult", 108), ("german", 61), ("yaleb", 504)])
+def test_input_widths_are_the_study_s(built, name, width):
+    root, planner = built
+    assert Fold.open(root, planner.layout(name).splits[0]).inputs.shape[1:] == (width,)
+
+
+def test_published_figures_stand_only_beside_the_real_thing(built, monkeypatch):
+    assert "Sarhan" not in (built[0] / "tables/odfr_table2.md").read_text()
+    results = results_of(built, "adult")
+    at_paper_scale = Results(results.layout.model_copy(update={"as_published": True}), built[0])
+    assert not published(at_paper_scale)  # these are not UCI's files
+    monkeypatch.setitem(at_paper_scale.prepared.facts, "caveat", None)
+    assert published(at_paper_scale)
+
+    for changes, expected in (({}, True), ({"training": {"epochs": 1}}, False)):
+        planner = planner_for({"scale": "paper", "experiments": {"cifar10": changes}}, built[0])
+        assert planner.layout("cifar10").as_published is expected
+
+
+def test_training_on_real_facet_takes_a_setting(built):
+    (root,) = built[0].glob("runs/stand_in/*/files/facet")
+    config = {"data": {"facet": {"root": root}}}
+    assert planner_for(config, built[0]).publish("view", "figure9").context.needs
+    with pytest.raises(FairpipeError, match=r"licence.*permit_training"):
+        planner_for(config, built[0]).publish("view", "table16")
+    config["data"]["facet"]["permit_training"] = True
+    assert planner_for(config, built[0]).publish("view", "table16").context.needs
