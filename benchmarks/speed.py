@@ -31,7 +31,7 @@ from fairpipe.settings.methods import SisaSettings, Training
 from fairpipe.stages.runner import run_job
 from fairpipe.storage import read_json
 from fairpipe.training.batches import Batches
-from fairpipe.training.device import keep_freed_memory
+from fairpipe.training.device import tune_process
 from fairpipe.training.loop import fit
 
 CPU = torch.device("cpu")
@@ -213,7 +213,7 @@ def gaps(rows: int = 100_000, resamples: int = 20) -> None:
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
-    keep_freed_memory()
+    tune_process(keep_freed_memory=True)
     print(f"{torch.get_num_threads()} thread(s)")
     benchmarks = {benchmark.__name__: benchmark for benchmark in (sisa, loop, dial, gaps)}
     for name in sys.argv[1:] or benchmarks:

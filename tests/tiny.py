@@ -113,9 +113,9 @@ def run_in_process(config, results, stage, name):
     """Build one kind of output, such as "gather_metrics", with no more jobs than it needs."""
     planner = planner_for(config, results)
     output = planner.publish(stage, name)
-    for job in [*planner.jobs_requested(), output]:
-        if not (Path(results) / job.record).exists():
-            run_job(job, Path(results))
+    planner.write_specs()
+    for job in [*planner.jobs_pending(), output]:
+        run_job(job, Path(results))
     return planner
 
 

@@ -1,13 +1,15 @@
-"""The public Python interface. Every other module may change between releases."""
+"""The public Python interface. Other modules, but for `extend`, may change between releases."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, as_names, require
 from fairpipe.fairness.metrics import compute_metrics
 from fairpipe.locks import claim
+from fairpipe.plan import forecast
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
 from fairpipe.stages.runner import run_job
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from fairpipe.serving.model import Model
 
 __all__ = ["FairpipeError", "build", "compute_metrics", "load_model"]
+
+log = logging.getLogger(__name__)
 
 
 def build(
@@ -31,7 +35,10 @@ def build(
     `config` holds what a config file would. Jobs run one by one in this process, and those whose
     results are already stored are skipped. `models` names methods to export for `load_model`.
     """
-    folder = Path(results)
+    require(name, str, "name", "that of an experiment, a table or a figure")
+    require(config, Mapping, "config", "a dict of what a config file would hold")
+    require(results, str | os.PathLike, "results", "a folder's path")
+    folder, models = Path(results), as_names(models, "models")
     lock = claim(folder)
     try:
         planner = Planner(config, PROJECT / "config", folder)
@@ -39,17 +46,23 @@ def build(
         outputs = planner.companions(finals[0], name)
         outputs += [planner.publish(final, name) for final in finals]
         outputs += [planner.publish("export", f"{name}.{method}") for method in models]
-        for job in planner.jobs_requested():
-            if not (folder / job.record).exists():
-                run_job(job, folder)
-        for output in outputs:
-            run_job(output, folder)
+        pending = planner.jobs_pending()
+        for reason in forecast.reasons(planner.jobs, pending):
+            log.warning("%s", reason)
+        planner.write_specs()
+        for job in [*pending, *outputs]:
+            run_job(job, folder)
     finally:
         os.close(lock)
 
 
-def load_model(folder: str | Path) -> "Model":
-    """Open a folder such as results/experiments/NAME/models/dial, to call its `predict`."""
+def load_model(folder: str | Path, *, plugin: str | Path | None = None) -> "Model":
+    """Open a folder such as results/experiments/NAME/models/dial, to call its `predict`.
+
+    `plugin` is the file that declares its method, if that is not a built-in one.
+    """
     from fairpipe.serving.model import Model  # which imports torch
 
-    return Model(Path(folder))
+    require(folder, str | os.PathLike, "folder", "a model folder's path")
+    require(plugin, str | os.PathLike | None, "plugin", "a file's path")
+    return Model(Path(folder), Path(plugin) if plugin else None)

@@ -5,9 +5,10 @@ name, such as a table, has a spec that is rewritten only when it changes.
 Paths to other jobs are relative to the results folder, so that it can move.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self, cast
 
 from pydantic import Field
 
@@ -15,9 +16,9 @@ from fairpipe.settings.base import Settings
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment, Subset
-from fairpipe.settings.methods import Conditioning
+from fairpipe.settings.methods import Conditioning, Plugin
 from fairpipe.settings.translator import StarGanSettings, TranslatorKind
-from fairpipe.storage import json_text, read_json, short_digest
+from fairpipe.storage import json_text, read_json, reading, short_digest
 
 
 class Context(Settings):
@@ -34,14 +35,24 @@ class Context(Settings):
     memory_mb: int = 2000
     minutes: int = 30
     disk_mb: float = 0.0
+    plugins: tuple[Plugin, ...] = ()
+    decisions: str | None = None
+    """The module that fits the job's way of deciding."""
+    stored_as: str | None = None
+    """The name of its folder, if a release with other keys made that."""
 
 
 class Spec(Settings):
     stage: ClassVar[str]
     product_name: ClassVar[str]
+    other_files: ClassVar[tuple[str, ...]] = ()
+    fetches: ClassVar[bool] = False
+    """Whether it only fetches or draws what another job takes in."""
 
     code: str = ""
-    """A fingerprint of the source code that the job runs."""
+    """A fingerprint of any edits to the code that it runs. See plan/edits.py."""
+    versions: dict[str, int] = Field(default_factory=dict)
+    """See versions.py."""
     context: Context = Context()
 
     @cached_property
@@ -51,7 +62,7 @@ class Spec(Settings):
 
     @property
     def folder(self) -> str:
-        return f"runs/{self.stage}/{self.key}"
+        return f"runs/{self.stage}/{self.context.stored_as or self.key}"
 
     @property
     def file(self) -> str:
@@ -71,6 +82,16 @@ class Spec(Settings):
         """The file that later jobs wait for."""
         return f"{self.folder}/{self.product_name}"
 
+    def files(self, results: Path) -> Iterator[Path]:
+        """All that a finished job has left. A later one may be read from an earlier one."""
+        for name in ("run.json", self.product_name, *self.other_files):
+            yield results / self.folder / name
+
+    def changed(self, **changes: Any) -> Self:
+        """Unlike `model_copy`, this forgets the key."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return cast(Self, self.model_construct(**fields | changes))
+
     def text(self) -> str:
         return json_text({"stage": self.stage, "spec": self.model_dump(mode="json")})
 
@@ -78,6 +99,7 @@ class Spec(Settings):
 class DownloadSpec(Spec):
     stage = "download"
     product_name = "run.json"
+    fetches = True
     dataset: str
     source: str
 
@@ -89,6 +111,7 @@ class DownloadSpec(Spec):
 class StandInSpec(Spec):
     stage = "stand_in"
     product_name = "run.json"
+    fetches = True
     dataset: str
     rows: int
 
@@ -107,16 +130,19 @@ class CohortSpec(Spec):
 class DownloadImagesSpec(CohortSpec):
     stage = "download_images"
     product_name = "run.json"
+    fetches = True
 
 
 class PrepareSpec(CohortSpec):
     stage = "prepare"
     product_name = "rows.parquet"
+    other_files = ("inputs.npy", "prepared.json")
 
 
 class SplitSpec(Spec):
     stage = "split"
     product_name = "split.parquet"
+    other_files = ("split.json",)
     prepared: str
     held_out: str | None
     splits: Splits
@@ -125,10 +151,16 @@ class SplitSpec(Spec):
     tested: bool = True
     """False for the models that users take away, which learn from every domain."""
 
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        if read_json(results / self.folder / "split.json")["input_names"] is not None:
+            yield results / self.folder / "inputs.npy"
+
 
 class TranslateSpec(Spec):
     stage = "translate"
     product_name = "translator.safetensors"
+    other_files = ("quality.json",)
     split: str
     kind: TranslatorKind
     preserves: Subset
@@ -136,10 +168,16 @@ class TranslateSpec(Spec):
     seed: int
     stargan: StarGanSettings | None
 
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        if self.kind != "gaussian":
+            yield results / self.folder / "samples.png"
+
 
 class BackboneSpec(Spec):
     stage = "backbone"
     product_name = "backbone.safetensors"
+    fetches = True
     name: str
     digest: str | None
 
@@ -147,6 +185,7 @@ class BackboneSpec(Spec):
 class TrainSpec(Spec):
     stage = "train"
     product_name = "model.safetensors"
+    other_files = ("model.json",)
     split: str
     method: str
     points: list[dict[str, Any]]
@@ -168,6 +207,11 @@ class EmbedSpec(Spec):
     train_rows: int | None
     """None keeps the logits alone."""
 
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        for entry in read_json(results / self.product)["entries"]:
+            yield results / self.folder / entry["file"]
+
 
 class ProbeSpec(Spec):
     stage = "probe"
@@ -180,10 +224,12 @@ class ProbeSpec(Spec):
 class EvaluateSpec(Spec):
     stage = "evaluate"
     product_name = "metrics.parquet"
+    other_files = ("predictions.parquet", "rules.json")
     split: str
     embedded: str
     evaluation: Evaluation
-    decisions: str
+    decider: str
+    """The last part of `context.decisions`, so that the module may move."""
     decision_settings: dict[str, Any]
 
 
@@ -235,7 +281,10 @@ class PublishSpec(Spec):
 
     @property
     def stamp(self) -> str:
-        """Holds the key of the spec that the outputs came from. Absent while they are written."""
+        """Holds the key of the spec that the outputs came from. Absent while they are written.
+
+        For an output that is a folder it also lists the files, which Snakemake does not know of.
+        """
         return f"{self.folder}/built.json"
 
 
@@ -287,4 +336,11 @@ SPECS: dict[str, type[Spec]] = {
 
 def read_spec(path: Path) -> Spec:
     stored = read_json(path)
-    return SPECS[stored["stage"]].model_validate(stored["spec"])
+    with reading(path):
+        values = stored["spec"]
+        if "versions" not in values:  # format 1
+            values["context"]["stored_as"] = path.parent.name
+            if module := values.pop("decisions", None):
+                values["context"]["decisions"] = module
+                values["decider"] = module.rpartition(".")[2]
+        return SPECS[stored["stage"]].model_validate(values)

@@ -11,7 +11,7 @@ from typing import Any
 
 from fairpipe.errors import FairpipeError
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextmanager
@@ -44,12 +44,25 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_text(path, json_text(content))
 
 
-def read_json(path: Path) -> dict[str, Any]:
+@contextmanager
+def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Blame a stored file for what goes wrong in the block, with advice that the planner keeps."""
+    faults += (ValueError, KeyError, TypeError, EOFError)
     try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise FairpipeError(f"{path} is damaged ({error}). Delete it and run again.") from error
-    check_format(content.pop("format"), path)
+        yield
+    except FileNotFoundError as error:
+        raise FairpipeError(f"{path} is missing. Run again to have it made again.") from error
+    except faults as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise FairpipeError(
+            f"{path} is damaged ({cause}). Delete it and run again to have it made again."
+        ) from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        content = dict(json.loads(path.read_bytes()))
+        check_format(content.pop("format"), path)
     return content
 
 

@@ -1,11 +1,13 @@
 import atexit
+import signal
 import sys
+import threading
 from pathlib import Path
 
 from fairpipe.gpus import local_gpus
 from fairpipe.locks import announce
 from fairpipe.plan.planner import Planner
-from fairpipe.plan.rules import Rules
+from fairpipe.plan.rules import Rules, on_ctrl_c
 
 PROJECT = Path(str(workflow.current_basedir)).parents[1]
 STAGE = [sys.executable, str(PROJECT / "workflow/scripts/run_stage.py")]
@@ -22,14 +24,18 @@ if "gpu" not in workflow.global_resources:
 if config.get("hardware", "auto") == "auto":
     config["hardware"] = "gpu" if workflow.global_resources["gpu"].value else "cpu"
 
-plan = Rules(Planner(config, PROJECT / "config", Path("results")))
+planner = Planner(config, PROJECT / "config", Path("results"))
+plan = Rules(planner, dry=workflow.output_settings.dryrun)
 
-if workflow.output_settings.dryrun:
+if plan.dry:
     atexit.register(plan.print_forecast)
+elif threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 onstart:
     announce(Path("results"))
+    plan.print_reasons()
 
 
 onsuccess:

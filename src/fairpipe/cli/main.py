@@ -18,6 +18,8 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         _dispatch(arguments, others)
+    except KeyboardInterrupt:
+        sys.exit(130)  # as a shell reports it. Outputs appear whole or not at all
     except (FairpipeError, OSError) as error:
         sys.exit(f"Error: {_with_flags(str(error)) if 'encoding' in arguments else error}")
 

@@ -71,6 +71,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
         "--keep", **SEVERAL, default=[], metavar="COLUMN", help="to copy to the output"
     )
     command.add_argument("--images", type=Path, metavar="FOLDER", help="where the file names start")
+    command.add_argument("--plugin", type=Path, metavar="FILE", help="declares your own method")
     command.add_argument("--output", "-o", type=Path, help=".csv or .parquet (default: print CSV)")
     _reading(command)
 

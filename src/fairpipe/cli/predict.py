@@ -17,7 +17,7 @@ from fairpipe.storage import atomic
 
 
 def predict(arguments: Namespace) -> None:
-    model, output = Model(arguments.model), arguments.output
+    model, output = Model(arguments.model, arguments.plugin), arguments.output
     if output and (output.is_dir() or output.suffix not in (".csv", ".parquet")):
         raise FairpipeError(f"--output must be a .csv or .parquet file, not {output}.")
     if output and output.resolve() == arguments.input.resolve():

@@ -34,7 +34,7 @@ def prune(directory: Path, files: list[Path], assignments: list[str], delete: bo
             held.callback(os.close, claim(results))
         sizes = {folder: _megabytes(folder) for folder in unused_runs(values, results)}
         for folder, size in sizes.items():
-            # A dry run leaves folders that hold only a spec. They go too, but are not worth a line.
+            # A job that never started has only a spec. It goes too, but is not worth a line.
             if any(file.name != "spec.json" for file in folder.iterdir()):
                 context = read_json(folder / "spec.json")["spec"]["context"]
                 print(f"{size:10,.1f} MB  {folder}  {context['description']}")
@@ -51,7 +51,7 @@ def prune(directory: Path, files: list[Path], assignments: list[str], delete: bo
 
 
 def unused_runs(values: Mapping[str, Any], results: Path) -> list[Path]:
-    """Never a download, a folder that is not a run, or anything reached through a link."""
+    """Never a download, a folder that cannot be read as a run, or anything behind a link."""
     # Defaults depend on the hardware, and the machine that prunes may not be the one that trained.
     planners = [
         Planner({**values, "hardware": hardware}, PROJECT / "config", results)
@@ -67,6 +67,7 @@ def unused_runs(values: Mapping[str, Any], results: Path) -> list[Path]:
         results / spec.parent
         for spec in stored
         if not any(spec.as_posix() in planner.jobs for planner in planners)
+        and results / spec not in planners[0].jobs.stored.unreadable
         and (results / spec.parent).resolve() == inside / spec.parent
     ]
 

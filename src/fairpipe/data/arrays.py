@@ -1,4 +1,4 @@
-"""Writing a .npy file piece by piece, so that memory does not grow with its length."""
+"""A .npy file, written in pieces and read in place, so that memory does not grow with it."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fairpipe.storage import atomic
+from fairpipe.storage import atomic, reading
 
 
 def write_header(file: BinaryIO, shape: tuple[int, ...], dtype: DTypeLike) -> None:
@@ -23,6 +23,11 @@ def write_pieces(path: Path, pieces: Iterable[NDArray[Any]], rows: int) -> None:
             if not file.tell():
                 write_header(file, (rows, *piece.shape[1:]), piece.dtype)
             file.write(piece.tobytes())
+
+
+def mapped(path: Path) -> NDArray[Any]:
+    with reading(path):
+        return np.load(path, mmap_mode="r")
 
 
 def in_pieces(positions: NDArray[np.int64], size: int) -> list[NDArray[np.int64]]:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from fairpipe.settings.experiment import Subset
-from fairpipe.storage import FORMAT, atomic, check_format, read_json, write_json
+from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading, write_json
 
 LEFT_OUT = "left_out"
 
@@ -36,7 +36,7 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 
 
 def read_array(path: Path, part: str, name: str) -> NDArray[Any]:
-    with safe_open(path, "np") as file:
+    with reading(path, SafetensorError), safe_open(path, "np") as file:
         check_format(file.metadata()["fairpipe_format"], path)
         return file.get_tensor(f"{part}.{name}")
 

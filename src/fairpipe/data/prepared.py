@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from fairpipe.data.arrays import mapped
 from fairpipe.data.draws import lottery
 from fairpipe.settings.methods import INNER_FOLDS
-from fairpipe.storage import FORMAT, atomic, check_format, read_json
+from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading
 
 Codes = NDArray[np.int64]
 
@@ -46,19 +47,22 @@ def parquet_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    return _opened(path).read().to_pandas()
+    with _opened(path) as file:
+        return file.read().to_pandas()
 
 
 def read_pieces(path: Path) -> Iterator[pd.DataFrame]:
     """As `parquet_writer` was given them."""
-    file = _opened(path)
-    return (file.read_row_group(piece).to_pandas() for piece in range(file.num_row_groups))
+    with _opened(path) as file:
+        for piece in range(file.num_row_groups):
+            yield file.read_row_group(piece).to_pandas()
 
 
-def _opened(path: Path) -> pq.ParquetFile:
-    file = pq.ParquetFile(path)
-    check_format(file.schema_arrow.metadata[b"fairpipe_format"].decode(), path)
-    return file
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with reading(path, OSError), pq.ParquetFile(path) as file:
+        check_format(file.schema_arrow.metadata[b"fairpipe_format"].decode(), path)
+        yield file
 
 
 def codes_of(column: pd.Series) -> Codes:
@@ -78,7 +82,7 @@ class Prepared:
 
     @cached_property
     def inputs(self) -> NDArray[Any]:
-        return np.load(self.folder / "inputs.npy", mmap_mode="r")
+        return mapped(self.folder / "inputs.npy")
 
     @cached_property
     def facts(self) -> dict[str, Any]:
@@ -125,7 +129,7 @@ class Fold:
     def inputs(self) -> NDArray[Any]:
         if self.facts["input_names"] is None:
             return self.prepared.inputs
-        return np.load(self.folder / "inputs.npy", mmap_mode="r")
+        return mapped(self.folder / "inputs.npy")
 
     def training_levels(self, column: str) -> pd.Series:
         """A column with only the levels of the training rows, so held-out rows shift no code."""

@@ -3,11 +3,12 @@
 import glob
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairpipe.errors import FairpipeError, listing
@@ -21,37 +22,50 @@ DOTTED_THOUSANDS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
 ROWS_PER_PIECE = 100_000
 
 
+class Piece(NamedTuple):
+    table: pd.DataFrame
+    as_given: pd.DataFrame
+    """The same cells with their own types and spellings, to be copied to an output."""
+
+
 def read_table(path: Path, reading: Reading) -> pd.DataFrame:
-    table = pd.concat(_text_pieces(path, reading, None))
+    table = pd.concat(piece.table for piece in _text_pieces(path, reading, None))
     return _with_decimal_points(table, path) if _has_decimal_commas(table, reading) else table
 
 
-def read_table_in_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[pd.DataFrame]:
+def read_table_in_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[Piece]:
     """For a table of any length. `alone` names a column that may be the only one."""
     commas = False
-    for piece in _text_pieces(path, reading, alone):
-        commas = commas or _has_decimal_commas(piece, reading)
-        yield _with_decimal_points(piece, path) if commas else piece
+    for table, as_given in _text_pieces(path, reading, alone):
+        commas = commas or _has_decimal_commas(table, reading)
+        yield Piece(_with_decimal_points(table, path) if commas else table, as_given)
 
 
-def as_read(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+def as_read(table: pd.DataFrame, reading: Reading) -> Piece:
     """A table from memory, as if it had been saved and read."""
-    text = _trimmed(table.reset_index(drop=True))
-    names = pd.Series(table.columns, dtype="str").str.strip().str.normalize("NFC")
+    if not len(table):
+        raise FairpipeError("The table has no rows.")
+    names = pd.Series(list(table.columns), dtype="str").str.strip().str.normalize("NFC")
     if len(repeated := names[names.duplicated()]):
         raise FairpipeError(f"The table has more than one column named {listing(repeated)}.")
-    return text.mask(text.isin(reading.missing)).set_axis(list(names), axis="columns")
+    as_given = table.reset_index(drop=True).set_axis(list(names), axis="columns")
+    text = _trimmed(as_given)
+    return Piece(text.mask(text.isin(reading.missing)), as_given)
 
 
-def _text_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[pd.DataFrame]:
+def _text_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[Piece]:
     header, done = None, 0
-    for cells in _checked_cells(path, reading):
-        cells = _trimmed(cells).dropna(how="all")
+    for given in _checked_cells(path, reading):
+        cells = _trimmed(given).dropna(how="all")
         if header is None and len(cells):
             header, cells = _header(cells, path, alone), cells.iloc[1:]
         if header is not None and len(cells):
-            table = cells[header.index].set_axis(list(header), axis="columns")
-            yield table.mask(table.isin(reading.missing)).set_axis(range(done, done + len(table)))
+            rows = range(done, done + len(cells))
+            table, as_given = (
+                form.loc[cells.index, header.index].set_axis(list(header), axis=1).set_axis(rows)
+                for form in (cells, given)
+            )
+            yield Piece(table.mask(table.isin(reading.missing)), as_given)
             done += len(table)
     if not done:
         raise FairpipeError(f"{path} has no rows below a header.")
@@ -109,8 +123,12 @@ def _parquet_cells(path: Path) -> Iterator[pd.DataFrame]:
     yield pd.DataFrame([["" if name.startswith("__index_level_") else name for name in names]])
     for batch in file.iter_batches(ROWS_PER_PIECE):
         # Otherwise whole numbers beside a blank become floats, and long identifiers merge.
-        cells = batch.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+        cells = batch.to_pandas(types_mapper=_keeping_integers, ignore_metadata=True)
         yield cells.set_axis(range(len(names)), axis="columns")
+
+
+def _keeping_integers(kind: pa.DataType) -> pd.ArrowDtype | None:
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
 
 def _header(cells: pd.DataFrame, path: Path, alone: str | None) -> pd.Series:

@@ -93,5 +93,5 @@ class FittedAtOnce(Method[S]):
 
 
 def build_method(name: str, settings: Training, problem: Problem) -> Method[Any]:
-    module, _, class_name = METHODS[name].implementation.partition(":")
+    module, _, class_name = METHODS[name].location.partition(":")
     return getattr(import_module(module), class_name)(settings, problem)

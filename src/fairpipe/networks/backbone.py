@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import timm
 import torch
+from safetensors import SafetensorError
 from timm.data.config import resolve_model_data_config
 from torch import Tensor, nn
 
 from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.storage import reading
 
 
 def check_name(name: str) -> None:
@@ -44,12 +46,13 @@ class Backbone(nn.Module):
 
     def load_pretrained(self, weights: Path) -> None:
         """timm adapts the first convolution if the input does not have three channels."""
-        pretrained = timm.create_model(
-            self.name,
-            pretrained=True,
-            pretrained_cfg_overlay={"file": str(weights)},
-            **self.options,
-        )
+        with reading(weights, SafetensorError):
+            pretrained = timm.create_model(
+                self.name,
+                pretrained=True,
+                pretrained_cfg_overlay={"file": str(weights)},
+                **self.options,
+            )
         self.network.load_state_dict(pretrained.state_dict())
 
     def train(self, mode: bool = True) -> Self:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fairpipe.errors import FairpipeError, suggestion
 from fairpipe.plan.jobs import Jobs
@@ -56,19 +57,19 @@ def plan_data(
                 + suggestion(held_out, survey.domains)
             )
 
-    identity = {
+    identity: dict[str, Any] = {
         "cohort": experiment.cohort,
         "digests": surveyor.digests(experiment, paths, survey.image_names),
         "fetched": fetched,
     }
-    imports = [f"fairpipe.studies.datasets.{dataset.module}"] if dataset else []
+    parts = [experiment.dataset or "table", *(["images"] if experiment.images else [])]
     if dataset and dataset.downloads_cohort and not stand_in and dataset.sources[0] in fetched:
         url = general.location(dataset.sources[0]).url
         context = Context(description=f"{name}: download images", needs=needs, paths=paths, url=url)
-        needs = (jobs.add(DownloadImagesSpec, context, imports=imports, **identity).product,)
+        needs = (jobs.add(DownloadImagesSpec, context, parts=parts, **identity).product,)
     sizes = Sizes(experiment, survey.rows, max(len(survey.domains), 1))
     context = Context(description=f"{name}: prepare", needs=needs, paths=paths, **sizes.prepare())
-    prepare = jobs.add(PrepareSpec, context, imports=imports, **identity)
+    prepare = jobs.add(PrepareSpec, context, parts=parts, **identity)
     return PlannedData(prepare, survey.domains, survey.classes, stand_in, sizes)
 
 
@@ -94,7 +95,7 @@ def _plan_fetching(
         drawn = jobs.add(
             StandInSpec,
             Context(description=f"draw a stand-in for {name}"),
-            imports=[f"fairpipe.studies.stand_ins.{dataset.module}"],
+            parts=[name],
             dataset=name,
             rows=experiment.stand_in_rows,
         )

@@ -8,12 +8,13 @@ from typing import Any
 
 from fairpipe import specs
 from fairpipe.errors import FairpipeError, listing
+from fairpipe.plan import edits
 from fairpipe.plan.data import PlannedData
 from fairpipe.plan.jobs import Jobs
 from fairpipe.plan.survey import Surveyor
 from fairpipe.settings.config import General
 from fairpipe.settings.experiment import Experiment, Subset, nonempty_subsets, subset_name
-from fairpipe.settings.methods import METHODS, Conditioning, Training
+from fairpipe.settings.methods import METHODS, Conditioning, Training, plugins_of
 from fairpipe.settings.variants import DEFAULT
 from fairpipe.specs import Context, Result, Spec, SplitSpec
 
@@ -70,7 +71,7 @@ class ExperimentPlan:
                 "or use other methods."
             )
 
-    def _context(self, task: str, split: SplitSpec, needs: list[Spec], **sizes: Any) -> Context:
+    def _context(self, task: str, split: SplitSpec, needs: list[Spec], **more: Any) -> Context:
         fold = "" if split.held_out is None else f", {split.held_out} held out"
         fold = fold if split.tested else ", all rows"
         return Context(
@@ -78,7 +79,7 @@ class ExperimentPlan:
             needs=tuple(dict.fromkeys(job.product for job in needs)),
             checkpoint_seconds=self.general.checkpoint_seconds,
             disk_budget_gb=self.experiment.translator.disk_budget_gb,
-            **sizes,
+            **more,
         )
 
     def _split(self, held_out: str | None, tested: bool = True) -> SplitSpec:
@@ -110,6 +111,8 @@ class ExperimentPlan:
         spec = self.jobs.add(
             specs.TranslateSpec,
             self._context(task, split, [split], **self.data.sizes.translate(stargan)),
+            parts=[kind],
+            code=edits.of_translator(kind),
             split=split.folder,
             kind=kind,
             preserves=preserves,
@@ -140,7 +143,10 @@ class ExperimentPlan:
     ) -> list[Spec]:
         entry, names = METHODS[method], self.experiment.attribute_names
         backbone = self._backbone(points[0])
-        sizes = self.data.sizes.train(method, points[0], len(points))
+        trained = entry.trains_as or method
+        code = edits.of_method(trained)
+        stated = self.data.sizes.train(method, points[0], len(points))
+        stated["plugins"] = plugins_of([trained])
         runs: list[Spec] = []
         for subset in nonempty_subsets(len(names)) if entry.subsets == "model_each" else [None]:
             translators = {
@@ -150,10 +156,11 @@ class ExperimentPlan:
             fair_to = f", fair to {subset_name(subset, names)}" if subset else ""
             run = self.jobs.add(
                 specs.TrainSpec,
-                self._context(f"train {task}{fair_to}", split, needs, **sizes),
-                imports=[entry.implementation.partition(":")[0]],
+                self._context(f"train {task}{fair_to}", split, needs, **stated),
+                parts=_built_from(trained, code),
+                code=code,
                 split=split.folder,
-                method=entry.trains_as or method,
+                method=trained,
                 # The weights enter by their content, so their folder may move.
                 points=[
                     point.model_dump(mode="json", exclude=set(entry.decision_settings))
@@ -180,22 +187,38 @@ class ExperimentPlan:
 
         each_subset = entry.subsets != "ignored"
         outputs = len(points) * (2 ** len(experiment.sensitive) if each_subset else 1)
+        plugins = plugins_of([method, entry.trains_as or method])
         embed = self.jobs.add(
             specs.EmbedSpec,
-            self._context(f"embed {task}", split, runs, **sizes.embed(points[0], outputs)),
+            self._context(
+                f"embed {task}", split, runs, plugins=plugins, **sizes.embed(points[0], outputs)
+            ),
             split=split.folder,
             runs=[run.folder for run in runs],
             subsets=entry.subsets,
             train_rows=experiment.embedded_train_rows if experiment.store_embeddings else None,
         )
-
-        def judge(kind: type[Spec], **settings: Any) -> str:
-            context = self._context(
-                f"{kind.stage} {task}", split, [embed], **sizes.judge(points[0], outputs)
-            )
-            identity: dict[str, Any] = {"split": split.folder, "embedded": embed.folder, **settings}
-            return self.jobs.add(kind, context, **identity).folder
-
+        judged: dict[str, Any] = {"split": split.folder, "embedded": embed.folder}
+        judging = sizes.judge(points[0], outputs)
+        probe = self.jobs.add(
+            specs.ProbeSpec,
+            self._context(f"probe {task}", split, [embed], **judging),
+            **judged,
+            probes=experiment.probes,
+        )
+        judging |= {"plugins": plugins, "decisions": entry.decisions}
+        evaluate = self.jobs.add(
+            specs.EvaluateSpec,
+            self._context(f"evaluate {task}", split, [embed], **judging),
+            parts=[entry.decider],
+            code=edits.of_decider(entry.decisions),
+            **judged,
+            evaluation=experiment.evaluation,
+            decider=entry.decider,
+            decision_settings=points[0].model_dump(
+                mode="json", include=set(entry.decision_settings)
+            ),
+        )
         return Result(
             method=method,
             variants={name: points.index(point) for name, point in variants.items()},
@@ -204,17 +227,15 @@ class ExperimentPlan:
             split=split.folder,
             runs=[run.folder for run in runs],
             embedded=embed.folder,
-            probed=judge(specs.ProbeSpec, probes=experiment.probes),
-            evaluated=judge(
-                specs.EvaluateSpec,
-                imports=[entry.decisions],
-                evaluation=experiment.evaluation,
-                decisions=entry.decisions,
-                decision_settings=points[0].model_dump(
-                    mode="json", include=set(entry.decision_settings)
-                ),
-            ),
+            probed=probe.folder,
+            evaluated=evaluate.folder,
         )
+
+
+def _built_from(method: str, code: set[str]) -> list[str]:
+    """A plugin has no version, and so follows those of the methods whose classes it uses."""
+    used = {definition.split()[0] for definition in code} if METHODS[method].plugin else set()
+    return [method, *(name for name, entry in METHODS.items() if entry.class_name in used)]
 
 
 def _trained_together(method: str, variants: dict[str, Training]) -> list[dict[str, Training]]:

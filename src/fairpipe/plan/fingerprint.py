@@ -1,58 +1,176 @@
-"""Fingerprints of source code, so that a change reruns what runs it and a comment does not."""
+"""Fingerprints of the definitions that some code reaches, found without importing it.
+
+Comments, docstrings, the messages of errors, unused definitions and the file in which a
+definition stands do not count. Nor do the fields of settings, which enter a key by their values.
+"""
 
 import ast
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
-from importlib.util import find_spec
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from fairpipe.settings.plugins import SOURCES
 from fairpipe.storage import short_digest
 
-# Settings enter a key by their values, and the rest is plumbing that cannot change a result.
-UNTRACKED = tuple(
-    f"fairpipe.{name}"
-    for name in (
-        *("settings", "specs", "errors", "storage", "progress"),
-        *("studies.download", "studies.physionet", "training.checkpoint", "training.device"),
-    )
-)
+TOP_LEVEL = "top-level"
+"""Stands for a module's statements that define no name, but may change what its code does."""
+
+Place = tuple[str, str]
+"""A module, and a name in it. An empty name means the module itself."""
 
 
-@cache
-def fingerprint(*modules: str) -> str:
-    """Of these modules and of all that they import from fairpipe, without importing any."""
-    code: dict[str, str] = {}
-    waiting = list(modules)
+def reached(roots: Iterable[str], within: tuple[str, ...]) -> set[str]:
+    """A name and a digest for each of `roots` ("module:name"), and for all that they use.
+
+    Of fairpipe, only the modules that start with one of `within` are followed.
+    """
+    found: dict[Place, str] = {}
+    waiting = [(module, name) for module, _, name in (root.partition(":") for root in roots)]
     while waiting:
-        module = waiting.pop()
-        if module not in code and not module.startswith(UNTRACKED):
-            code[module], imported = _parse(module)
-            waiting += imported
-    return short_digest(code)
+        if (place := _origin(waiting.pop(), within)) in found or not _followed(place[0], within):
+            continue
+        if place[1] in (module := _module(place[0])).definitions:
+            found[place], used = _described(module, place[1], within)
+            waiting += [*used, (place[0], TOP_LEVEL)]
+    return set(found.values())
+
+
+@dataclass(eq=False)
+class _Module:
+    name: str
+    definitions: dict[str, list[ast.stmt]] = field(default_factory=lambda: defaultdict(list))
+    imports: dict[str, Place] = field(default_factory=dict)
+    starred: list[str] = field(default_factory=list)
+
+    def uses(self, statements: list[ast.stmt]) -> Iterator[Place]:
+        for node in (node for statement in statements for node in ast.walk(statement)):
+            first, *attributes = _dotted(node) or [""]
+            if first in self.imports:
+                module, name = self.imports[first]
+                yield module, ".".join(filter(None, [name, *attributes]))
+            elif first and not attributes:
+                homes = (m for m in (self.name, *self.starred) if first in _module(m).definitions)
+                yield from ((home, first) for home in homes)
 
 
 @cache
-def _parse(module: str) -> tuple[str, list[str]]:
-    """A digest of the code without comments, docstrings or layout, and the modules it imports."""
-    spec = find_spec(module)
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(f"No module named {module!r}")
-    tree = ast.parse(Path(spec.origin).read_bytes())
-    imported = []
+def _described(module: _Module, name: str, within: tuple[str, ...]) -> tuple[str, list[Place]]:
+    statements = module.definitions[name]
+    used = [_origin(use, within) for use in module.uses(statements)]
+    # Our own names stand without their modules, which may move.
+    names = [use[1] if _is_own(use[0]) else ".".join(use) for use in used]
+    return f"{name} {short_digest([_outline(statements), names])}", used
+
+
+def _module(name: str) -> _Module:
+    return _parsed(name, SOURCES.get(name) or _file(name))
+
+
+@cache
+def _file(module: str) -> bytes:
+    """Read once, as the module itself is."""
+    return path.read_bytes() if (path := _path(module)) else b""
+
+
+@cache
+def _path(module: str) -> Path | None:
+    """Asking Python for a submodule would import its parent, and so perhaps torch."""
+    package, _, name = module.rpartition(".")
+    if not package:
+        spec = None if name in SOURCES or name == "__main__" else find_spec(name)
+        return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
+    if (parent := _path(package)) is None or parent.stem != "__init__":
+        return None
+    files = (parent.with_name(f"{name}.py"), parent.parent / name / parent.name)
+    return next((file for file in files if file.is_file()), None)
+
+
+@cache
+def _parsed(name: str, source: str | bytes) -> _Module:
+    module, tree, path = _Module(name), ast.parse(source), _path(name)
+    package = name if path and path.stem == "__init__" else name.rpartition(".")[0]
     for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("fairpipe."):
-            imported += _modules_behind(str(node.module), [alias.name for alias in node.names])
+        if isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            module.imports |= {a.asname or a.name: (origin, a.name) for a in node.names}
+            module.starred += [origin] if module.imports.pop("*", None) else []
         elif isinstance(node, ast.Import):
-            imported += [alias.name for alias in node.names if alias.name.startswith("fairpipe.")]
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
-    return short_digest(ast.unparse(tree)), imported
+            for alias in node.names:
+                imported = alias.name if alias.asname else alias.name.partition(".")[0]
+                module.imports[alias.asname or imported] = (imported, "")
+        elif isinstance(node, ast.Raise):
+            node.exc = node.cause = None
+        elif isinstance(node, ast.ClassDef) and name.startswith("fairpipe.settings."):
+            node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
+    for statement in filter(_matters, tree.body):
+        for defined in _defined(statement) - module.imports.keys() or [TOP_LEVEL]:
+            module.definitions[defined].append(statement)
+    return module
 
 
-def _modules_behind(module: str, names: list[str]) -> list[str]:
-    spec = find_spec(module)
-    is_package = spec is not None and spec.submodule_search_locations is not None
-    return [f"{module}.{name}" for name in names] if is_package else [module]
+def _defined(statement: ast.stmt) -> set[str]:
+    """An assignment to an item or attribute counts as part of what it changes."""
+    match statement:
+        case ast.FunctionDef(name) | ast.ClassDef(name):
+            return {name}
+        case ast.Assign([target]) | ast.AnnAssign(target) | ast.AugAssign(target):
+            owner = target.value if isinstance(target, ast.Subscript) else target
+            return {node.id for node in ast.walk(owner) if isinstance(node, ast.Name)}
+    return set()
 
 
-def _is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+def _matters(node: object) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return not (is_docstring or isinstance(node, ast.Import | ast.ImportFrom | ast.Pass))
+
+
+def _outline(node: object) -> object:
+    """Unlike `ast.dump`, the same in every version of Python, which adds empty fields."""
+    if isinstance(node, list):
+        return [_outline(item) for item in node if _matters(item)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    parts = {name: _outline(value) for name, value in ast.iter_fields(node) if value is not None}
+    return [type(node).__name__, {name: part for name, part in parts.items() if part}]
+
+
+def _dotted(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
+        return [*owner, node.attr]
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _origin(place: Place, within: tuple[str, ...]) -> Place:
+    """Where a name is defined, through any packages and imports."""
+    module, (name, _, rest) = place[0], place[1].partition(".")
+    if not (name and _is_own(module)):
+        return place
+    if _path(f"{module}.{name}"):
+        return _origin((f"{module}.{name}", rest), within)
+    if _followed(module, within) and (imported := _module(module).imports.get(name)):
+        return _origin((imported[0], ".".join(filter(None, [imported[1], rest]))), within)
+    return module, name
+
+
+def _followed(module: str, within: tuple[str, ...]) -> bool:
+    return module.startswith(within) if module.startswith("fairpipe.") else _is_own(module)
+
+
+def _is_own(module: str) -> bool:
+    """Whether it is fairpipe's or the user's, and not an installed library."""
+    package = module.partition(".")[0]
+    if package == "fairpipe" or package in SOURCES:
+        return True
+    path = None if package in sys.stdlib_module_names else _path(package)
+    return path is not None and not _is_installed(path)
+
+
+@cache
+def _is_installed(path: Path) -> bool:
+    """An installer leaves its records beside a package, but not beside a checkout."""
+    folder = path.parents[1] if path.stem == "__init__" else path.parent
+    return any(folder.glob("*.dist-info")) or folder.name.endswith("-packages")

@@ -12,17 +12,24 @@ from fairpipe import specs
 from fairpipe.errors import FairpipeError, suggestion
 from fairpipe.plan.data import plan_data
 from fairpipe.plan.experiment import ExperimentPlan
+from fairpipe.plan.fingerprint import reached
 from fairpipe.plan.jobs import Jobs
 from fairpipe.plan.survey import Surveyor
 from fairpipe.settings.config import Config, load_config
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment
+from fairpipe.settings.methods import METHODS, plugins_of
 from fairpipe.specs import Context, Layout, PublishSpec, Spec
 from fairpipe.storage import file_digest
 from fairpipe.studies.views import VIEWS
 
 REPORT_TEMPLATE = Path(__file__).parents[1] / "reporting/report/page.html"
+PUBLISHING = tuple(
+    f"fairpipe.{name}."
+    for name in ("stages", "studies", "reporting", "serving", "evaluation", "fairness")
+)
+"""An output is quick to write again, and its words are its result, so any edit here does that."""
 EXPERIMENT_NEEDS = {
     "gather_metrics": ("metrics",),
     "gather_probes": ("probes",),
@@ -53,7 +60,7 @@ class Planner:
         return load_config({"scale": self.config.general.scale}, self.config_folder)
 
     def layout(self, name: str, exported: str | None = None) -> Layout:
-        """Plan an experiment, or the model that it exports, writing the spec of each job."""
+        """Plan an experiment, or the model that it exports."""
         if (name, exported) not in self._layouts:
             general, experiments = self.config.general, self.config.experiments
             if name not in experiments:
@@ -84,40 +91,42 @@ class Planner:
 
     def publish(self, stage: str, name: str) -> PublishSpec:
         """Plan the job that writes a view, or one kind of an experiment's files."""
-        if (key := f"{stage}/{name}") not in self.requested:
-            names: tuple[str, ...]
-            imports: list[str]
-            exported = None
-            if stage == "export":
-                own, _, exported = name.rpartition(".")
-                names, needs, imports, extra = (own,), self._needs(stage, name), [], {}
-            elif stage != "view":
-                names, needs, imports = (name,), self._needs(stage, name), []
-                extra = {"template": file_digest(REPORT_TEMPLATE)} if stage == "report" else {}
-            elif name in VIEWS:
-                view = VIEWS[name]
-                names, needs, imports = view.experiments, view.needs, [view.module]
-                extra = {"declaration": repr(view)}
-            else:
+        if (key := f"{stage}/{name}") in self.requested:
+            return self.requested[key]
+        roots, extra = [f"fairpipe.stages.{stage}:run"], {}
+        if stage == "view":
+            if name not in VIEWS:
                 raise FairpipeError(
                     f"There is no table or figure {name!r}. {suggestion(name, VIEWS)}"
                 )
-            layouts = [self.layout(experiment, exported) for experiment in names]
-            for layout in layouts if set(needs) - {"splits"} else ():
-                self._check_licence(layout)
-            context = Context(
-                description=name if stage == "view" else f"{name}: {stage.replace('_', ' ')}",
-                needs=tuple(dict.fromkeys(f for x in layouts for n in needs for f in _files(x, n))),
-            )
-            spec = self.jobs.add(
-                specs.SPECS[stage],
-                context,
-                imports=imports,
-                name=name,
-                experiments=[_without_unneeded(layout, needs) for layout in layouts],
-                **extra,
-            )
-            self.requested[key] = cast(PublishSpec, spec)
+            layouts = [self.layout(experiment) for experiment in VIEWS[name].experiments]
+            roots.append(VIEWS[name].location)
+            extra["declaration"] = repr(VIEWS[name])
+        elif stage == "export":
+            own, _, method = name.rpartition(".")
+            layouts = [self.layout(own, method)]
+        else:
+            layouts = [self.layout(name)]
+        if stage == "report":
+            extra["template"] = file_digest(REPORT_TEMPLATE)
+        needs = self._needs(stage, name)
+        for layout in layouts if set(needs) - {"splits"} else ():
+            self._check_licence(layout)
+        methods = [method for layout in layouts for method in layout.settings.methods]
+        context = Context(
+            description=name if stage == "view" else f"{name}: {stage.replace('_', ' ')}",
+            needs=tuple(dict.fromkeys(f for x in layouts for n in needs for f in _files(x, n))),
+            plugins=plugins_of(methods),
+        )
+        spec = self.jobs.add(
+            specs.SPECS[stage],
+            context,
+            code=reached(roots, PUBLISHING) | {METHODS[method].title for method in methods},
+            name=name,
+            experiments=[_without_unneeded(layout, needs) for layout in layouts],
+            **extra,
+        )
+        self.requested[key] = cast(PublishSpec, spec)
         return self.requested[key]
 
     def _needs(self, stage: str, name: str) -> tuple[str, ...]:
@@ -158,19 +167,13 @@ class Planner:
         ]
 
     def jobs_requested(self) -> list[Spec]:
-        return self.jobs.behind(f for spec in self.requested.values() for f in spec.context.needs)
+        return self.jobs.behind(self.requested.values())
 
-    def forecast(self) -> str:
-        pending = [
-            job for job in self.jobs_requested() if not (self.results / job.product).exists()
-        ]
-        models = sum(len(job.points) for job in pending if isinstance(job, specs.TrainSpec))
-        translators = sum(isinstance(job, specs.TranslateSpec) for job in pending)
-        gigabytes = sum(job.context.disk_mb for job in pending) / 1000
-        return (
-            f"This request trains {models:,} model(s) and {translators:,} translator(s), and needs "
-            f"roughly {gigabytes:,.1f} GB of disk besides any downloads."
-        )
+    def jobs_pending(self) -> list[Spec]:
+        return self.jobs.pending(self.jobs_requested())
+
+    def write_specs(self) -> None:
+        self.jobs.write(self.jobs_requested())
 
 
 def study_targets() -> list[str]:

@@ -1,25 +1,33 @@
 """The planner's answers in the shape that Snakemake's rules take. It does not import Snakemake."""
 
+import atexit
 import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir, contextmanager
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import FrameType
 from typing import Any
 
 from fairpipe.errors import FairpipeError
+from fairpipe.plan import forecast
 from fairpipe.plan.planner import Planner, study_targets
-from fairpipe.specs import Context, PublishSpec
+from fairpipe.specs import Context, PublishSpec, Spec
+from fairpipe.stops import RESUMES
 from fairpipe.storage import read_json, write_json
 
 Wildcards = Any
 
 
 class Rules:
-    def __init__(self, planner: Planner) -> None:
-        self.planner = planner
+    def __init__(self, planner: Planner, *, dry: bool) -> None:
+        self.planner, self.dry = planner, dry
         self._directory = Path.cwd()
+        self._orders: dict[str, str] = {}
+        self._said: dict[str, None] = {}
 
     def _context(self, stage: str, wildcards: Wildcards) -> Context:
         folder = (
@@ -53,28 +61,58 @@ class Rules:
                 )
                 spec = self.planner.publish(stage, name)
                 companions = self.planner.companions(stage, name)
-                order = self._order(spec)
+                behind = self.planner.jobs.behind([spec])
+                if spec.file not in self._orders:
+                    self._orders[spec.file] = self._order(spec, behind)
+            # It reads from further back than its needs, and Snakemake remakes only what is named.
+            records = [job.record for job in behind if not job.fetches]
             gathered = [f"experiments/{other.name}/{other.product_name}" for other in companions]
-            return self._under_results([order, *_finished(spec.context), *gathered])
+            files = dict.fromkeys([*_finished(spec.context), *records, *gathered])
+            return [self._orders[spec.file], *self._under_results(files)]
 
         return inputs
 
-    def _order(self, spec: PublishSpec) -> str:
+    def _order(self, spec: PublishSpec, behind: list[Spec]) -> str:
         """A copy of the spec, which is new to Snakemake unless the outputs came from this spec.
 
         It is named by its key, so that planning another config cannot change a waiting job.
         The stamp decides, since Snakemake's own records may be lost, or lag behind after a kill.
         """
-        results, order = self.planner.results, f"{spec.folder}/{spec.key}.json"
-        stamp = results / spec.stamp
-        is_current = stamp.exists() and read_json(stamp)["key"] == spec.key
-        if not (is_current and (results / order).exists()):
+        order = self.planner.results / spec.folder / f"{spec.key}.json"
+        is_current = self._is_current(spec)
+        if not self.dry:
+            self._make_ready(behind, repair=not is_current)
+        if not (is_current and order.exists()):
+            order = Path(self._scratch.name, spec.file) if self.dry else order
             content = {"stage": spec.stage, "spec": spec.model_dump(mode="json")}
             # With the time, because Snakemake ignores a newer input whose checksum it knows.
-            write_json(results / order, content | {"ordered": time.time()})
+            write_json(order, content | {"ordered": time.time()})
             if is_current:  # built without Snakemake, and so no reason to build again
-                os.utime(results / order, (0, 0))
-        return order
+                os.utime(order, (0, 0))
+        return str(order)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        """For the few files that Snakemake must see in a dry run."""
+        return TemporaryDirectory()
+
+    def _is_current(self, spec: PublishSpec) -> bool:
+        results = self.planner.results
+        stamp = read_json(results / spec.stamp) if (results / spec.stamp).exists() else {}
+        return stamp.get("key") == spec.key and all(
+            (results / file).is_file() and (results / file).stat().st_size == size
+            for file, size in stamp.get("files", {}).items()
+        )
+
+    def _make_ready(self, behind: list[Spec], *, repair: bool) -> None:
+        """A run that has lost a file loses its record too, by which Snakemake knows it."""
+        jobs = self.planner.jobs
+        jobs.write(behind)
+        for job in behind if repair else ():
+            record = jobs.results / job.record
+            if record.exists() and not jobs.stored.is_whole(job):
+                self._said |= dict.fromkeys(forecast.reasons(jobs, [job]))
+                record.unlink()
 
     def studies(self, wildcards: Wildcards) -> list[str]:
         return self._under_results(study_targets())
@@ -88,10 +126,29 @@ class Rules:
             if spec.stage == "report":
                 print(f"Open {self.planner.results}/experiments/{spec.name}/report.html")
 
+    def print_reasons(self) -> None:
+        with one_message():
+            pending = self.planner.jobs_pending()
+            self._said |= dict.fromkeys(forecast.reasons(self.planner.jobs, pending))
+        for sentence in self._said:
+            print(sentence, file=sys.stderr)
+
     def print_forecast(self) -> None:
         if self.planner.requested:
             with chdir(self._directory):  # at exit, Snakemake has left its --directory again
-                print(self.planner.forecast(), file=sys.stderr)
+                self.print_reasons()
+                print(forecast.workload(self.planner.jobs_pending()), file=sys.stderr)
+
+
+def on_ctrl_c(number: int, frame: FrameType | None) -> None:
+    """The advice comes at exit, or Snakemake's account of the stopped jobs would bury it."""
+    atexit.unregister(_say_interrupted)
+    atexit.register(_say_interrupted)
+    raise KeyboardInterrupt
+
+
+def _say_interrupted() -> None:
+    print(f"Interrupted. {RESUMES}", file=sys.stderr)
 
 
 def _finished(context: Context) -> list[str]:

@@ -15,7 +15,7 @@ from fairpipe.data.features import raw_features
 from fairpipe.data.images import require_files
 from fairpipe.data.source import ImageFiles
 from fairpipe.data.splits import assign_splits
-from fairpipe.plan.fingerprint import fingerprint
+from fairpipe.plan.fingerprint import reached
 from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.variables import Rotations
 from fairpipe.storage import file_digest, read_json, short_digest, write_json
@@ -60,9 +60,7 @@ class Surveyor:
         """Raises whatever preparing and splitting would, before any job starts."""
         asked = experiment.model_dump_json(include={"splits", "held_out"})
         tables = self.digests(experiment, paths, [])
-        key = short_digest(
-            [experiment.cohort.model_dump_json(), asked, tables, fingerprint(__name__)]
-        )
+        key = short_digest([experiment.cohort.model_dump_json(), asked, tables, _looking()])
         file = self.cache / f"survey-{key}.json"
         if not file.exists():
             write_json(file, asdict(_look(experiment, paths)))
@@ -70,6 +68,11 @@ class Surveyor:
         if experiment.table and experiment.images:
             require_files(paths[sources.IMAGES], survey.image_names, experiment.images)
         return survey
+
+
+def _looking() -> list[str]:
+    """A survey is quick to repeat, so any edit to its code does that."""
+    return sorted(reached([f"{__name__}:_look"], within=("fairpipe.",)))
 
 
 def check_splits(rows: pd.DataFrame, experiment: Experiment) -> list[str]:

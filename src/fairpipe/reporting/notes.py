@@ -51,7 +51,8 @@ def left_out_notes(
     rows: pd.DataFrame, cohort: Cohort, dropped: dict[str, int], own_table: bool
 ) -> Iterator[str]:
     if dropped:
-        yield f"Rows dropped: {_counted(dropped)}."
+        # Prepared data files a row without a person under the config's key for that column.
+        yield f"Rows dropped: {_counted(dropped).replace('(no group)', '(no person)')}."
     if own_table and dropped.keys() & {"no label", "no domain", "no group"}:
         yield f"These count as blank (reading.missing): {', '.join(cohort.reading.missing)}."
     if (missing := rows[cohort.attribute_names].isna().sum()).any():

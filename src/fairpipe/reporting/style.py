@@ -1,6 +1,8 @@
-"""The look of all figures. Importing this applies it."""
+"""The look of all figures."""
 
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import matplotlib
 from cycler import cycler
@@ -10,18 +12,23 @@ from matplotlib.figure import Figure
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
 MARKERS = ("o", "^", "s", "D")
 
-matplotlib.rcParams.update(
-    {
-        "axes.prop_cycle": cycler(color=COLOURS),
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlesize": 10,
-        "font.size": 9,
-        "legend.frameon": False,
-        "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-        "text.parse_math": False,  # a "$" in a user's text stays a "$"
-    }
-)
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """A context, or a decorator, within which figures are drawn and saved."""
+    with matplotlib.rc_context(
+        {
+            "axes.prop_cycle": cycler(color=COLOURS),
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "axes.titlesize": 10,
+            "font.size": 9,
+            "legend.frameon": False,
+            "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+            "text.parse_math": False,  # a "$" in a user's text stays a "$"
+        }
+    ):
+        yield
 
 
 def new_figure(title: str, width: float, height: float, caption: str = "") -> Figure:

@@ -13,6 +13,8 @@ from fairpipe.settings.cohort import Images
 from fairpipe.storage import read_json
 
 CARD = "fairpipe.json"
+PLUGIN = "plugin.py"
+"""A copy of the file that declares the method, if a user wrote it. It is never run unasked."""
 
 
 class Choice(Settings):
@@ -47,14 +49,22 @@ class Card(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not (folder / CARD).is_file():
+        if not ((folder / CARD).is_file() or (folder / "networks").is_dir()):
             raise FairpipeError(
                 f"{folder} is not a model: it holds no {CARD}. "
                 "Name a folder such as results/experiments/NAME/models/dial."
             )
+        _require(folder / CARD)
         card = parse(cls, read_json(folder / CARD), str(folder / CARD))
         for choice in card.choices:
             for name in ("model.json", "model.safetensors"):
-                if not (file := folder / choice.network / name).is_file():
-                    raise FairpipeError(f"The model lacks {file}. Copy its whole folder.")
+                _require(folder / choice.network / name)
         return card
+
+
+def _require(file: Path) -> None:
+    if not file.is_file():
+        raise FairpipeError(
+            f"The model lacks {file}. Copy its whole folder, or repeat `fairpipe run` where it was "
+            "trained to have it made again."
+        )

@@ -1,8 +1,10 @@
 """A model folder, opened for predicting."""
 
+import os
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,15 +12,17 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.data.columns import column_of
-from fairpipe.data.table import as_read, read_table_in_pieces
-from fairpipe.errors import FairpipeError, listing, suggestion
+from fairpipe.data.table import Piece, as_read, read_table_in_pieces
+from fairpipe.errors import FairpipeError, as_names, listing, require, suggestion
 from fairpipe.fairness.scores import score_columns
-from fairpipe.serving.card import Card, Choice
+from fairpipe.methods.base import Method
+from fairpipe.serving.card import PLUGIN, Card, Choice
 from fairpipe.serving.inputs import ImageInputs, TableInputs, images_in
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Reading
 from fairpipe.settings.experiment import Subset, subset_name
 from fairpipe.settings.methods import METHODS
+from fairpipe.settings.plugins import load_plugin, read_plugin
 from fairpipe.training.device import pick_device
 from fairpipe.training.models import load_models, predict
 
@@ -31,10 +35,26 @@ class Model:
     `strength` is the one that validation picked, or None if the method has none.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._card = folder, Card.read(folder)
+    def __init__(self, folder: Path, plugin: Path | None = None) -> None:
+        self._folder, self._card = folder.absolute(), Card.read(folder)
         self.classes, self.attributes = self._card.classes, self._card.attributes
         self.strength = self._card.strength
+        if plugin:
+            load_plugin(read_plugin(plugin))
+        if self._card.method not in METHODS:
+            raise FairpipeError(
+                f"The method {self._card.method!r} is not built in. Its code is in "
+                f"{folder / PLUGIN}, which runs only if you trust it and name it with --plugin, or "
+                "as `plugin` in Python."
+            )
+        self._networks: dict[str, Method[Any]] = {}
+        self._network(self._card.choices[-1])  # the default's, so that damage shows at once
+
+    def _network(self, choice: Choice) -> Method[Any]:
+        if choice.network not in self._networks:
+            stored = load_models(self._folder / choice.network)[self._card.point]
+            self._networks[choice.network] = stored.to(pick_device())
+        return self._networks[choice.network]
 
     def predict(self, rows: Rows, **options: Any) -> pd.DataFrame:
         """All of `stream`, as one table. A DataFrame's index is kept."""
@@ -47,7 +67,7 @@ class Model:
         *,
         fair_to: Sequence[str] | str | None = None,
         strength: float | None = None,
-        keep: Sequence[str] = (),
+        keep: Sequence[str] | str = (),
         images: str | Path | None = None,
         reading: Mapping[str, Any] | None = None,
     ) -> Iterator[pd.DataFrame]:
@@ -56,11 +76,15 @@ class Model:
         `fair_to` defaults to all the attributes. `keep` names columns to copy to the output,
         `images` the folder that file names start from, and `reading` is as in a config.
         """
+        require(rows, pd.DataFrame | str | os.PathLike, "rows", "a DataFrame or a path")
+        require(strength, Real | None, "strength", "a number")
+        require(images, str | os.PathLike | None, "images", "a folder's path")
+        require(reading, Mapping | None, "reading", "a dict")
         subset = self._subset(fair_to)
         choice = self._choice(subset, strength)
-        network = load_models(self._folder / choice.network)[self._card.point].to(pick_device())
-        inputs, tables, keep = self._open(rows, images, reading or {}, keep)
-        for table in tables:
+        network = self._network(choice)
+        inputs, pieces, keep = self._open(rows, images, reading or {}, as_names(keep, "keep"))
+        for table, as_given in pieces:
             _require_columns(table, inputs.columns)
             decided = [
                 choice.rule.decide(predict(network, x, np.arange(len(x)), subset).outputs)
@@ -71,20 +95,21 @@ class Model:
             found = pd.DataFrame(score_columns(scores) | named, table.index)
             if clash := set(keep) & {"row", *found}:
                 raise FairpipeError(f"keep: the output has its own column {listing(clash)}.")
-            kept = [column_of(table, name, "keep") for name in dict.fromkeys(keep)]
+            kept = [column_of(as_given, name, "keep") for name in dict.fromkeys(keep)]
             yield pd.concat([table.index.to_series(name="row"), *kept, found], axis="columns")
         inputs.warn()
 
     def _open(
         self, rows: Rows, images: str | Path | None, stated: Mapping[str, Any], keep: Sequence[str]
-    ) -> tuple[TableInputs | ImageInputs, Iterable[pd.DataFrame], Sequence[str]]:
+    ) -> tuple[TableInputs | ImageInputs, Iterable[Piece], Sequence[str]]:
         card = self._card
         reading = parse(Reading, {"missing": card.missing, **stated}, "reading")
         path = None if isinstance(rows, pd.DataFrame) else Path(rows)
         inputs: TableInputs | ImageInputs = TableInputs(card)
         if card.images and path and path.is_dir():
             inputs = ImageInputs(card, card.images, path)
-            return inputs, [images_in(path, card.images)], [*inputs.columns, *keep]
+            files = images_in(path, card.images)
+            return inputs, [Piece(files, files)], [*inputs.columns, *keep]
         if card.images:
             beside = (path.parent if path else Path()) / (card.images.root or "")
             inputs = ImageInputs(card, card.images, Path(images or beside))
@@ -92,14 +117,12 @@ class Model:
             raise FairpipeError("This model reads a table's columns, not images.")
         if path:
             return inputs, read_table_in_pieces(path, reading, alone=inputs.columns[0]), keep
-        if not len(table := as_read(rows, reading)):
-            raise FairpipeError("The table has no rows.")
-        return inputs, [table], keep
+        return inputs, [as_read(rows, reading)], keep
 
     def _subset(self, fair_to: Sequence[str] | str | None) -> Subset:
         if fair_to is None:
             return tuple(range(len(self.attributes)))
-        names = [fair_to] if isinstance(fair_to, str) else list(fair_to)
+        names = as_names(fair_to, "fair_to")
         for name in set(names) - set(self.attributes):
             raise FairpipeError(
                 f"The model was not trained with the attribute {name!r}. "

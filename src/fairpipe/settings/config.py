@@ -15,6 +15,7 @@ from fairpipe.settings.base import Settings, parse
 from fairpipe.settings.datasets import DATASETS, Location
 from fairpipe.settings.experiment import Experiment, Seeds
 from fairpipe.settings.methods import Training
+from fairpipe.settings.plugins import load_plugin, read_plugin
 from fairpipe.settings.variants import expand
 
 Layer = dict[str, Any]
@@ -28,6 +29,7 @@ class General(Settings):
     seeds: Seeds | None = None
     hardware: Literal["auto", "cpu", "gpu"] = "auto"
     checkpoint_seconds: PositiveFloat = 300.0
+    plugins: tuple[Path, ...] = ()
     data: dict[str, Location] = Field(default_factory=dict)
     experiments: dict[str, Layer] = Field(default_factory=dict)
 
@@ -60,6 +62,8 @@ class Config:
 def load_config(values: Mapping[str, Any], folder: Path) -> Config:
     """Validate `values`. `folder` holds defaults.yaml and the built-in experiments."""
     general = parse(General, values)
+    for plugin in general.plugins:
+        load_plugin(read_plugin(plugin))
     built_in: dict[str, Layer] = {}
     for file in sorted(folder.glob("experiments/*.yaml")):
         built_in |= yaml.safe_load(file.read_bytes())

@@ -1,6 +1,8 @@
 """Each method's settings and needs. The planner reads these, and so never imports torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -129,11 +131,18 @@ class TreesSettings(Training):
     shrinkage: PositiveFloat = 0.1
 
 
+class Plugin(Settings):
+    """A user's file of methods. Jobs carry its text, so an edit cannot reach one that is queued."""
+
+    path: Path
+    source: str
+
+
 @dataclass(frozen=True)
 class MethodEntry:
     title: str
-    implementation: str
-    """`module:Class`, imported only by the jobs that run it."""
+    implementation: str | type
+    """Its class, or `module:Class` to have it imported only by the jobs that run it."""
     settings: type[Training] = Training
     subsets: Literal["ignored", "model_each", "input"] = "ignored"
     """How it serves the subsets of attributes: not at all, by a model each, or as an input."""
@@ -159,6 +168,21 @@ class MethodEntry:
     yardstick: it is never recommended, and has no model folder."""
     tables_only: bool = False
     two_classes_only: bool = False
+    plugin: Plugin | None = None
+    """The file that declared it, which loading fills in."""
+
+    @property
+    def location(self) -> str:
+        own = self.implementation
+        return own if isinstance(own, str) else f"{own.__module__}:{own.__name__}"
+
+    @property
+    def class_name(self) -> str:
+        return self.location.partition(":")[2]
+
+    @property
+    def decider(self) -> str:
+        return self.decisions.rpartition(".")[2]
 
 
 METHODS = {
@@ -232,3 +256,7 @@ METHODS = {
         two_classes_only=True,
     ),
 }
+
+
+def plugins_of(methods: Iterable[str]) -> tuple[Plugin, ...]:
+    return tuple({plugin: None for name in methods if (plugin := METHODS[name].plugin)})

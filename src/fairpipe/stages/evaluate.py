@@ -60,7 +60,7 @@ def _sample(file: Path, entry: Entry, part: str, rows: Codes, fold: Fold) -> Sam
 def _deciders(
     spec: EvaluateSpec, entry: Entry, samples: dict[str, Sample]
 ) -> Iterator[tuple[Subset, float | None, Decider]]:
-    fit: Fit = import_module(spec.decisions).fit
+    fit: Fit = import_module(str(spec.context.decisions)).fit
     for subset in entry.audited:
         fitting = Fitting(
             samples["validation"],

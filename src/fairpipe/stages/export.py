@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairpipe.data.checksums import checked_notes
 from fairpipe.data.prepared import Fold
 from fairpipe.evaluation.results import Results
 from fairpipe.reporting import notes
-from fairpipe.serving.card import CARD, Card, Choice
+from fairpipe.serving.card import CARD, PLUGIN, Card, Choice
 from fairpipe.settings.cohort import Images
 from fairpipe.settings.experiment import Experiment
+from fairpipe.settings.methods import METHODS
 from fairpipe.specs import ExportSpec
-from fairpipe.storage import atomic, read_json, write_json
+from fairpipe.storage import atomic, read_json, write_json, write_text
 
 
-def run(spec: ExportSpec, results: Path) -> None:
+def run(spec: ExportSpec, results: Path) -> Path:
     (layout,) = spec.experiments
     found = Results(layout, results)
     (fold,), (picked,) = found.folds, found.selection.itertuples()
@@ -48,12 +50,18 @@ def run(spec: ExportSpec, results: Path) -> None:
             if fitted["variant"] == point
         ],
     )
-    with atomic(results / layout.folder / "models" / result.method) as folder:
+    target = results / layout.folder / "models" / result.method
+    with atomic(target) as folder:
         for trained, network in networks.items():
+            read_json(results / trained / "model.json")
+            checked_notes(results / trained / "model.safetensors")
             (folder / network).mkdir(parents=True)
             for name in ("model.json", "model.safetensors"):
                 shutil.copyfile(results / trained / name, folder / network / name)
         write_json(folder / CARD, card.model_dump(mode="json"))
+        if plugin := METHODS[result.method].plugin:
+            write_text(folder / PLUGIN, plugin.source)
+    return target
 
 
 def _uncoded_shares(fold: Fold) -> dict[str, float]:

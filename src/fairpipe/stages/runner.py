@@ -6,23 +6,31 @@ import gc
 import logging
 import os
 import platform
+import signal
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+from fairpipe import stops
 from fairpipe.errors import FairpipeError
 from fairpipe.gpus import take_free_gpu
 from fairpipe.locks import announce
-from fairpipe.specs import PublishSpec, Spec, read_spec
-from fairpipe.storage import write_json
+from fairpipe.settings.plugins import load_plugin
+from fairpipe.specs import Context, PublishSpec, Spec, read_spec
+from fairpipe.storage import read_json, write_json
 
 log = logging.getLogger("fairpipe")
 
 RECORDED_PACKAGES = ("fairpipe-workflow", "torch", "numpy", "pandas", "scikit-learn", "pillow")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+RUN_NETWORKS = ("backbone", "translate", "train", "embed")
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_job(spec: Spec, results: Path) -> None:
@@ -31,10 +39,14 @@ def run_job(spec: Spec, results: Path) -> None:
     stage = import_module(f"fairpipe.stages.{spec.stage}")
     if isinstance(spec, PublishSpec):
         (results / spec.stamp).unlink(missing_ok=True)
-        stage.run(spec, results)
-        write_json(results / spec.stamp, {"key": spec.key})
+        folder: Path | None = stage.run(spec, results)
+        files = (file for file in folder.rglob("*") if file.is_file()) if folder else ()
+        sizes = {file.relative_to(results).as_posix(): file.stat().st_size for file in files}
+        write_json(results / spec.stamp, {"key": spec.key, "files": sizes})
         return
-    facts: dict[str, Any] = stage.run(spec, results) or {}
+    (results / spec.record).unlink(missing_ok=True)
+    with _own_random_numbers() if spec.stage in RUN_NETWORKS else nullcontext():
+        facts: dict[str, Any] = stage.run(spec, results) or {}
     record = {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": time.monotonic() - started,
@@ -44,6 +56,15 @@ def run_job(spec: Spec, results: Path) -> None:
     }
     write_json(results / spec.record, record | facts)
     (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
+
+
+@contextmanager
+def _own_random_numbers() -> Iterator[None]:
+    """Torch has one generator: a job takes its turn with it, and puts it back as it was."""
+    import torch
+
+    with _ONE_AT_A_TIME, torch.random.fork_rng(range(torch.cuda.device_count())):
+        yield
 
 
 def main() -> None:
@@ -61,20 +82,36 @@ def main() -> None:
     else:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     announce(arguments.results)
-    spec = read_spec(arguments.spec)
-    _start_log(spec.context.description, arguments.log)
-    # Collecting garbage among torch's modules would add a second or two to every job.
-    gc.disable()
-    import_module(f"fairpipe.stages.{spec.stage}")
-    gc.freeze()
-    gc.set_threshold(100_000)
-    gc.enable()
     try:
-        run_job(spec, arguments.results)
+        _run_alone(arguments.spec, arguments.results, arguments.log)
+    except KeyboardInterrupt:
+        log.error("Interrupted. %s", stops.RESUMES)
+        sys.exit(128 + signal.SIGINT)
     except Exception as error:
         message = explain(error, arguments.results)
         log.error("Error: %s", message or error, exc_info=message is None)
         sys.exit(1)
+
+
+def _run_alone(file: Path, results: Path, log_file: Path | None) -> None:
+    """The process is this job's, so it is tuned in ways that `run_job` must not."""
+    context = Context.model_validate(read_json(file)["spec"]["context"])
+    _start_log(context.description, log_file)
+    # Collecting garbage among torch's modules would add a second or two to every job.
+    gc.disable()
+    for plugin in context.plugins:  # first, since a spec's settings name their methods
+        load_plugin(plugin)
+    spec = read_spec(file)
+    import_module(f"fairpipe.stages.{spec.stage}")
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
+    stops.handled += [signal.SIGTERM, signal.SIGINT]
+    if spec.stage in RUN_NETWORKS:
+        from fairpipe.training.device import tune_process
+
+        tune_process(keep_freed_memory=spec.stage == "train")
+    run_job(spec, results)
     gc.freeze()
 
 

@@ -15,7 +15,7 @@ from fairpipe.networks.inputs import kept_near
 from fairpipe.settings.methods import METHODS, Training
 from fairpipe.specs import TrainSpec
 from fairpipe.training.batches import Batches
-from fairpipe.training.device import device_name, keep_freed_memory, pick_device
+from fairpipe.training.device import device_name, pick_device
 from fairpipe.training.loop import Trained, fit
 from fairpipe.training.models import predict, save_models, served_subsets
 from fairpipe.training.stack import Stack
@@ -24,8 +24,6 @@ from fairpipe.translators.translations import open_translations
 
 def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
     folder, fold, device = results / spec.folder, Fold.open(results, spec.split), pick_device()
-    if device.type == "cpu":
-        keep_freed_memory()
     points = [METHODS[spec.method].settings(**point) for point in spec.points]
     problem = describe_problem(fold, spec)
     models = [initial_model(spec, point, problem, results).to(device) for point in points]

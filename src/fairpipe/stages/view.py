@@ -1,21 +1,23 @@
 """Write one of the papers' tables or figures, in each of its formats."""
 
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from fairpipe.evaluation.results import Results
 from fairpipe.reporting.csv import write_csv
 from fairpipe.reporting.notes import titled
+from fairpipe.reporting.style import styled
 from fairpipe.reporting.table import Table
 from fairpipe.specs import ViewSpec
 from fairpipe.storage import atomic, write_text
 from fairpipe.studies.views import VIEWS
 
 
+@styled()
 def run(spec: ViewSpec, results: Path) -> None:
     view = VIEWS[spec.name]
     experiments = [Results(layout, results) for layout in spec.experiments]
-    build = getattr(import_module(view.module), view.builder.partition(":")[2])
+    build = resolve_name(view.location)
     built = build(titled(view.title, experiments), *experiments, **view.options)
     if isinstance(built, Table):
         write_csv(built.frame(), results / "tables" / f"{spec.name}.csv")

@@ -18,8 +18,8 @@ class View:
     options: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def module(self) -> str:
-        return f"fairpipe.studies.{self.builder.partition(':')[0]}"
+    def location(self) -> str:
+        return f"{__package__}.{self.builder}"
 
 
 SISA_DATASETS = {

@@ -1,16 +1,16 @@
-"""Checkpoints from which training resumes exactly: by the clock, and on SIGTERM."""
+"""Checkpoints from which training resumes exactly: by the clock, and when told to stop."""
 
 import logging
-import signal
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from types import FrameType
 from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
 
+from fairpipe import stops
 from fairpipe.errors import FairpipeError
 from fairpipe.networks.tensors import load_tensors, save_tensors
 
@@ -36,16 +36,17 @@ class Checkpoints:
         self.step = 0
         self._seconds_before = 0.0
         self._started = self._saved = time.monotonic()
-        self._terminated = False
+        self._entered = ExitStack()
 
     def __enter__(self) -> Self:
         if self.path.exists():
             self._restore()
-        self._outer_handler = signal.signal(signal.SIGTERM, self._note_termination)
+        # The state is consistent between steps alone.
+        self._signals = self._entered.enter_context(stops.deferred())
         return self
 
     def __exit__(self, *exception: object) -> None:
-        signal.signal(signal.SIGTERM, self._outer_handler)
+        self._entered.close()
 
     @property
     def seconds(self) -> float:
@@ -54,14 +55,12 @@ class Checkpoints:
 
     def finish_step(self) -> None:
         self.step += 1
-        if self._terminated or time.monotonic() - self._saved >= self.interval:
+        if self._signals or time.monotonic() - self._saved >= self.interval:
             self._save()
-        if self._terminated:
-            raise FairpipeError(f"Stopped by SIGTERM at step {self.step}. Run again to resume.")
-
-    def _note_termination(self, number: int, frame: FrameType | None) -> None:
-        # Only noted, since the state is consistent between steps alone.
-        self._terminated = True
+        if self._signals:
+            raise FairpipeError(
+                f"Stopped by {self._signals[0]} at step {self.step}. {stops.RESUMES}"
+            )
 
     def _save(self) -> None:
         state = {

@@ -12,13 +12,14 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def pick_device() -> torch.device:
-    torch.set_flush_denormal(True)  # weight decay leaves denormal numbers, which a CPU crawls over
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def keep_freed_memory() -> None:
-    """Else glibc hands large activations back after each step, and faults them in at the next."""
-    if platform.libc_ver()[0] == "glibc":
+def tune_process(*, keep_freed_memory: bool) -> None:
+    """For a process that is one job. None of this can be undone in all of its threads."""
+    torch.set_flush_denormal(True)  # weight decay leaves denormal numbers, which a CPU crawls over
+    # Else glibc hands large activations back after each step, and faults them in at the next.
+    if keep_freed_memory and pick_device().type == "cpu" and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, -1)

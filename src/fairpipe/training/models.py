@@ -38,12 +38,12 @@ def load_models(folder: Path) -> list[Method[Any]]:
     fields: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in stored["problem"].items()
     }
-    models = [
-        build_method(
-            stored["method"], METHODS[stored["method"]].settings(**point), Problem(**fields)
-        )
-        for point in stored["points"]
-    ]
+    name, problem = stored["method"], Problem(**fields)
+    with torch.random.fork_rng(devices=[]):  # initial weights must not use the caller's numbers
+        models = [
+            build_method(name, METHODS[name].settings(**point), problem)
+            for point in stored["points"]
+        ]
     nn.ModuleList(models).eval().load_state_dict(load_tensors(folder / "model.safetensors")[0])
     return models
 

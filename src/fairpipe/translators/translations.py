@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fairpipe.data.arrays import in_pieces, write_pieces
+from fairpipe.data.arrays import in_pieces, mapped, write_pieces
 from fairpipe.data.prepared import Codes, Fold
 from fairpipe.networks.inputs import Stored, kept_near, rows_per_pass, to_network, to_stored
 from fairpipe.networks.tensors import load_tensors
@@ -98,7 +98,7 @@ class Translations:
     def _stored(self) -> Stored | None:
         if not self.file.exists():
             return None
-        return kept_near(np.load(self.file, mmap_mode="r"), self.device)
+        return kept_near(mapped(self.file), self.device)
 
     def of_training_rows(self, rows: Codes, hops: Codes) -> Stored:
         """`rows` counts among the training rows."""

@@ -20,7 +20,7 @@ def python2_pickle(images, **labels):
     def text(value):
         return b"T" + struct.pack("<i", len(value)) + value
 
-    dtype = b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"
+    dtype = b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"  # noqa: E501
     array = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\x00\x85U\x01b\x87R"
     shape = b"K%cM\x00\x0c\x86" % len(images)
     array += b"(K\x01" + shape + dtype + b"\x89" + text(b"".join(images)) + b"tb"

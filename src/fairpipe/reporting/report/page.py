@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from fairpipe.reporting.report import answer, groups, plots
 from fairpipe.reporting.report.evidence import Evidence
+from fairpipe.reporting.style import styled
 from fairpipe.reporting.table import Cell, Number, Table
 
 MOST_PANELS = 15
@@ -34,6 +35,7 @@ class Opening:
     command: str | None = None
 
 
+@styled()
 def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> str:
     measured = groups.measure(evidence)
     templates = jinja2.Environment(

@@ -1,0 +1,59 @@
+"""A criterion of fairness: which rates it compares between groups, how, and in what words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpipe.fairness.scales import DIFFERENCE, Scale
+from fairpipe.fairness.scores import Booleans, Integers
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of a group's rows, of which less is worse for the group."""
+
+    name: str
+    """Of what differs between groups. It may name the share that is missed."""
+    counted: str
+    """Words that follow a count, as in "3 of 40 positives were found"."""
+    among: int | None
+    """The true class of the rows that it is a share of, or None for all rows."""
+    decided: int | None
+    """The decision that counts as a hit, or None for the row's true class."""
+
+    def rows(self, labels: Integers) -> Booleans:
+        return np.full(len(labels), True) if self.among is None else labels == self.among
+
+    def hits(self, labels: Integers, decisions: Integers) -> Booleans:
+        return decisions == (labels if self.decided is None else self.decided)
+
+
+MISSES = Rate("miss rate", "positives were found", among=1, decided=1)
+FALSE_ALARMS = Rate("false alarm rate", "negatives were cleared", among=0, decided=0)
+FLAGS = Rate("flag rate", "rows were flagged", among=None, decided=1)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    title: str
+    demands: str
+    """Completes the sentence "It asks that ..."."""
+    rates: Sequence[Rate]
+    """For a target of two classes."""
+    rate_of_class: Callable[[int, str], Rate] | None = None
+    """With more classes, the rate for each, from its number and name. None if it has no sense."""
+    scale: Scale = DIFFERENCE
+    name: str = ""
+    """That of its module in `criteria`, which fills it in."""
+
+    @property
+    def module(self) -> str:
+        return f"{__package__}.criteria.{self.name}"
+
+    def rates_for(self, classes: Sequence[str] | int) -> Sequence[Rate]:
+        """From the classes' names or, where words do not matter, their number."""
+        names = [""] * classes if isinstance(classes, int) else classes
+        if len(names) == 2 or self.rate_of_class is None:
+            return self.rates
+        return [self.rate_of_class(number, name) for number, name in enumerate(names)]

@@ -1,0 +1,67 @@
+"""A researcher's edits to what learns and decides, which rerun a job as a new version would.
+
+recorded.json lists the definitions that the versions speak for. Any other is an edit.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.plan.fingerprint import reached
+from fairpipe.settings.methods import METHODS
+from fairpipe.storage import write_text
+
+RECORD = Path(__file__).with_name("recorded.json")
+WATCHED = tuple(
+    f"fairpipe.{name}"
+    for name in (
+        *("methods.", "networks.", "translators.", "decisions.", "fairness.", "extend"),
+        *("settings.methods", "settings.sisa_sizes"),
+    )
+)
+TRANSLATORS = {
+    "stargan": "fairpipe.translators.stargan:StarGan",
+    "rotation": "fairpipe.translators.rotation:Rotation",
+    "gaussian": "fairpipe.translators.gaussian:GaussianMap",
+}
+
+
+def of_method(name: str) -> set[str]:
+    entry = METHODS[name]
+    settings = f"{entry.settings.__module__}:{entry.settings.__name__}"
+    return reached([entry.location, settings], WATCHED) | {f"{name} is {entry.class_name}"}
+
+
+def of_translator(kind: str) -> set[str]:
+    return reached([TRANSLATORS[kind]], WATCHED)
+
+
+def of_decider(module: str) -> set[str]:
+    return reached([f"{module}:fit"], WATCHED)
+
+
+def of_criterion(name: str) -> set[str]:
+    return reached([f"{CRITERIA[name].module}:CRITERION"], WATCHED)
+
+
+def among(definitions: set[str]) -> list[str]:
+    return sorted(definitions - _recorded())
+
+
+def record() -> None:
+    """Declare that today's code gives the results that its versions stand for."""
+    built_in = {name: entry for name, entry in METHODS.items() if not entry.plugin}
+    definitions = set[str]().union(
+        *map(of_method, built_in),
+        *map(of_translator, TRANSLATORS),
+        *(of_decider(entry.decisions) for entry in built_in.values()),
+        *map(of_criterion, CRITERIA),
+    )
+    write_text(RECORD, json.dumps(sorted(definitions), indent=0) + "\n")
+    _recorded.cache_clear()
+
+
+@cache
+def _recorded() -> set[str]:
+    return set(json.loads(RECORD.read_bytes()))
