@@ -55,7 +55,9 @@ def main() -> None:
     api.build("own", config("small.csv"), models=["dial"])
     for rows in COUNTS:
         generate(Path("table.csv"), rows)
-        layout = Planner(config("table.csv"), PROJECT / "config", Path("results")).layout("own")
+        planner = Planner(config("table.csv"), PROJECT / "config", Path("results"))
+        layout = planner.layout("own")
+        planner.write_specs()
         keep = ["--keep", "id", "outcome", "site", *ROLES["sensitive"]]
         roles = ["--target=outcome", "--sensitive=sex,race,age", "--domain=site", "--group=id"]
         job, command = "fairpipe.stages.runner", "fairpipe.cli.main"

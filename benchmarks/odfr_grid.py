@@ -34,7 +34,8 @@ def main(adult: Path, results: Path) -> None:
     config = {"scale": "paper", "seeds": [0], "data": {"adult": {"root": adult}}}
     planner = Planner(config, PROJECT / "config", results)
     (run,) = planner.layout("adult_lambdas").results[0].runs
-    *preparation, grid = planner.jobs.behind([f"{run}/{TrainSpec.product_name}"])
+    grid = planner.jobs.spec(f"{run}/spec.json")
+    preparation = planner.jobs.behind([grid])
     for job in preparation:
         run_job(job, results)
 

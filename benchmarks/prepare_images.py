@@ -47,6 +47,7 @@ def prepare(folder: Path, count: int) -> tuple[float, float]:
     results = folder / "results"
     planner = Planner({"experiments": {"own": experiment}}, PROJECT / "config", results)
     job = results / planner.layout("own").prepared
+    planner.write_specs()
     options = ["--results", str(results), "--threads", str(os.cpu_count())]
     # The job reports its own peak: a child's ru_maxrss would count this process's memory too.
     script = (

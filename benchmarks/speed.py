@@ -159,6 +159,7 @@ def dial(rows: int = 3000) -> None:
         }
         planner = Planner({"experiments": {"own": experiment}}, PROJECT / "config", folder)
         planner.publish("gather_metrics", "own")
+        planner.write_specs()
         for job in planner.jobs_requested():
             run_job(job, folder)
         seconds = {}

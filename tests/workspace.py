@@ -27,6 +27,16 @@ for config in yaml.safe_load(sys.argv[2]):
     build(sys.argv[1], config)
 """
 
+DESCRIBE = """
+import json, pathlib, yaml
+from fairpipe.plan.planner import Planner
+config = yaml.safe_load(open("my.yaml"))
+planner = Planner(config, pathlib.Path("config"), pathlib.Path("results"))
+for name in config["experiments"]:
+    planner.layout(name)
+print(json.dumps({job.file: job.context.description for job in planner.jobs}))
+"""
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -84,13 +94,17 @@ class Workspace:
 
     def jobs_in(self, output):
         """What Snakemake started, or would start: a description of each job, in sorted order."""
-        jobs = []
+        jobs, planned = [], None
         for log in re.findall(r"^ +log: results/(\S+)", output, flags=re.MULTILINE):
+            file = Path(log).with_name("spec.json")
             if log.startswith("logs/"):
-                jobs.append(Path(log).parent.name)
-            else:
-                spec = read_json((self.results / log).with_name("spec.json"))["spec"]
-                jobs.append(spec["context"]["description"].rpartition(": ")[2])
+                description = file.parent.name
+            elif (self.results / file).exists():
+                description = read_json(self.results / file)["spec"]["context"]["description"]
+            else:  # a dry run writes none
+                planned = planned or yaml.safe_load(self.run(sys.executable, "-c", DESCRIBE))
+                description = planned[str(file)]
+            jobs.append(description.rpartition(": ")[2])
         return sorted(jobs)
 
 

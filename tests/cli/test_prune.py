@@ -39,7 +39,9 @@ def own(tmp_path):
 def store_model(own, **general):
     """The folder of a training run, with a megabyte in place of its weights."""
     results = Path("work/results")
-    (result,) = planner_for({"experiments": {"own": own}, **general}, results).layout("own").results
+    planner = planner_for({"experiments": {"own": own}, **general}, results)
+    (result,) = planner.layout("own").results
+    planner.write_specs()
     (results / result.runs[0] / "model.safetensors").write_bytes(bytes(1_000_000))
     return results / result.runs[0]
 
@@ -55,6 +57,13 @@ def test_unused_runs_are_listed_with_sizes_and_deleted_only_when_told(fairpipe_p
     assert "Deleted 1.0 MB" in fairpipe_prune("--delete")
     assert not unused.exists()
     assert (used / "model.safetensors").exists()
+
+
+def test_a_listing_writes_no_spec(fairpipe_prune, own):
+    store_model(own, seeds=[1])
+    before = sorted(Path("work/results/runs").rglob("*"))
+    fairpipe_prune()
+    assert sorted(Path("work/results/runs").rglob("*")) == before
 
 
 def test_config_assignments_count(fairpipe_prune, own):

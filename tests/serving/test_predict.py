@@ -141,7 +141,8 @@ def test_a_file_in_pieces_gives_what_a_dataframe_gives(dial, table, tmp_path, mo
     expected = dial.predict(shuffled, keep=["patient"])
     assert len(pieces) > 2
     assert expected.index.equals(shuffled.index)
-    pd.testing.assert_frame_equal(pd.concat(pieces), expected.reset_index(drop=True), atol=1e-5)
+    found = pd.concat(pieces).astype({"patient": "int64"})  # from Parquet's own kind of integer
+    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +164,12 @@ def test_a_value_that_training_never_saw_is_scored_with_a_warning(dial, table, c
         (lambda t: t.assign(ward="ICU"), {}, "'ICU' in data row 1, where the model knows 'Icu'"),
         (lambda t: t.assign(drift="high"), {}, "'drift' should hold numbers"),
         (lambda t: t.head(0), {}, "no rows"),
+        (lambda t: t.to_dict(), {}, "rows must be a DataFrame or a path, not of type dict"),
+        (lambda t: t.to_numpy(), {}, "rows must be a DataFrame"),
+        (lambda t: t, {"fair_to": {"sex": 1}}, "fair_to must be a name or a list of names"),
+        (lambda t: t, {"keep": pd.DataFrame({"a": [1]})}, "keep must be a name or a list"),
+        (lambda t: t, {"strength": "1"}, "strength must be a number"),
+        (lambda t: t, {"reading": ["utf-8"]}, "reading must be a dict"),
         (lambda t: t, {"fair_to": ["Sex"]}, "Did you mean 'sex'"),
         (lambda t: t, {"fair_to": []}, "must name some of"),
         (lambda t: t, {"strength": 4}, "between 0 and 3"),
@@ -173,6 +180,23 @@ def test_a_value_that_training_never_saw_is_scored_with_a_warning(dial, table, c
 def test_a_refusal_names_its_cause(dial, table, change, options, message):
     with pytest.raises(FairpipeError, match=message):
         dial.predict(change(table), **options)
+
+
+def test_kept_columns_come_back_as_they_were_given(dial, table, tmp_path):
+    new = table.head(3).assign(id=[7, 2**60 + 1, 9], region=["NA", " EU", "1,5"])
+    new.to_parquet(tmp_path / "new.parquet")
+    new.to_csv(tmp_path / "new.csv", index=False)
+    for rows in (new, tmp_path / "new.parquet", tmp_path / "new.csv"):
+        found = dial.predict(rows, keep=["id", "region"])
+        ids = new["id"].astype(str) if str(rows).endswith("csv") else new["id"]
+        assert (list(found["id"]), list(found["region"])) == (list(ids), list(new["region"]))
+
+
+def test_a_loaded_model_reads_its_weights_once(trained, table, tmp_path):
+    model = load_model(shutil.copytree(trained[2]["dial"][0], tmp_path / "copy"))
+    expected = model.predict(table.head())
+    shutil.rmtree(tmp_path / "copy")
+    pd.testing.assert_frame_equal(model.predict(table.head()), expected)
 
 
 def test_a_plain_model_says_that_it_is_fair_to_nothing(trained, table):

@@ -7,6 +7,8 @@ import torch
 from fairpipe.errors import FairpipeError
 from fairpipe.training.checkpoint import Checkpoints
 
+pytestmark = pytest.mark.usefixtures("as_a_job")
+
 
 @pytest.fixture
 def path(tmp_path):

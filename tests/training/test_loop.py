@@ -15,6 +15,8 @@ from fairpipe.training.batches import Batches
 from fairpipe.training.loop import fit
 from fairpipe.training.models import predict
 
+pytestmark = pytest.mark.usefixtures("as_a_job")
+
 ROWS = np.arange(32)
 LABELS = ROWS % 2
 IMAGES = np.random.default_rng(0).integers(150, size=(32, 1, 8, 8), dtype=np.uint8)

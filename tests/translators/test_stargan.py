@@ -15,6 +15,8 @@ from fairpipe.settings.translator import StarGanSettings
 from fairpipe.translators.base import Examples
 from fairpipe.translators.stargan import StarGan, StratumBatches, learning_rate
 
+pytestmark = pytest.mark.usefixtures("as_a_job")
+
 CPU = torch.device("cpu")
 GENERATORS = ["paper", "light", "turning"]
 SMALL = {

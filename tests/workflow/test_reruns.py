@@ -1,5 +1,6 @@
 """The exact jobs that Snakemake starts after each kind of edit."""
 
+import ast
 import os
 import shutil
 import signal
@@ -103,8 +104,55 @@ def test_a_method_s_code_reruns_that_method_alone(workspace):
     assert planned(workspace) == sorted([*model("sisa"), *TABLES])
 
 
-def test_comments_docstrings_and_touched_files_rerun_nothing(workspace):
-    workspace.append_code("methods/sisa.py", '# A comment.\n\n"""And a docstring."""')
+def test_what_a_method_uses_reruns_every_method_that_uses_it(workspace):
+    losses = workspace.folder / "src/fairpipe/methods/losses.py"
+    losses.write_text(losses.read_text().replace("F.relu(epsilon - apart)", "-apart"))
+    output = workspace.run(*SNAKEMAKE, *REQUEST, "--dry-run")
+    assert workspace.jobs_in(output) == sorted([*model("sisa"), *TABLES])
+    assert "Your own code ('selective_invariance') runs in 1 train." in output
+
+
+def test_a_raised_version_reruns_its_jobs_and_says_why(workspace):
+    workspace.append_code("versions.py", 'CHANGES["train/erm"] = {2: "The head was too narrow."}')
+    why = (
+        "Stored runs will be redone (1 train, 1 embed, 1 evaluate, 1 probe): "
+        "train/erm is now at version 2. The head was too narrow."
+    )
+    output = workspace.run(*SNAKEMAKE, *REQUEST, "--dry-run")
+    assert workspace.jobs_in(output) == sorted([*model("erm"), *TABLES])
+    assert why in output
+    assert why in workspace.run(*FAIRPIPE, "run", *REQUEST, "--until", "train")
+
+
+def test_a_dry_run_writes_nothing(workspace):
+    before = sorted(workspace.results.rglob("*"))
+    configure(workspace, seeds=[0, 1])
+    assert "train erm, seed 1" in planned(workspace)
+    assert sorted(workspace.results.rglob("*")) == before
+
+
+def reworded(source):
+    """Other messages, docstrings and layout, no comments, and a definition that nothing uses."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        for part in ast.walk(node) if isinstance(node, ast.Raise | ast.Expr) else ():
+            is_prose = isinstance(node, ast.Raise) or part is node.value
+            if is_prose and isinstance(part, ast.Constant) and isinstance(part.value, str):
+                part.value = part.value.upper()
+    return f"{ast.unparse(tree)}\n\n\ndef _unused():\n    return 1\n"
+
+
+def test_a_harmless_edit_to_every_module_reruns_nothing(workspace):
+    package = workspace.folder / "src/fairpipe"
+    (package / "methods/losses.py").rename(package / "methods/terms.py")
+    for module in package.rglob("*.py"):
+        module.write_text(reworded(module.read_text().replace("methods.losses", "methods.terms")))
+    assert "HAS NO ROWS BELOW A HEADER" in (package / "data/table.py").read_text()
+    settings = package / "settings/methods.py"
+    new_setting = "from fairpipe.settings.base import added\n\nclass Training(Settings):\n"
+    new_setting += "    warm_up: int = added(0)\n"
+    assert "class Training(Settings):\n" in settings.read_text()
+    settings.write_text(settings.read_text().replace("class Training(Settings):\n", new_setting))
     for file in [*workspace.folder.glob("data/**/*"), *workspace.folder.glob("workflow/**/*")]:
         file.touch()
     assert planned(workspace) == []

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 from dataclasses import dataclass
 
 import pytest
 from one_node_slurm import obstacle, one_node_slurm
-from tiny import tiny_table14
+from tiny import own_experiment, planted_table, tiny_table14
 from workspace import SNAKEMAKE, Workspace, processes_in
 
 from fairpipe.storage import read_json
@@ -132,6 +133,38 @@ def test_a_cancelled_job_saves_and_resumes_with_more_memory_and_time(workspace, 
 
     assert megabytes(retried) == 2 * megabytes(cancelled)
     assert retried["TimeLimit"] > cancelled["TimeLimit"]
+
+
+PLUGIN = """
+from fairpipe.extend import Erm, MethodEntry
+
+class Mine(Erm):
+    pass
+
+METHODS = {"mine": MethodEntry("Mine", Mine)}
+"""
+
+
+def test_a_plugin_s_job_runs_the_text_that_it_was_submitted_with(cluster, build, tmp_path):
+    workspace, earlier = Workspace.create(tmp_path), len(cluster.jobs())
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    own = own_experiment(tmp_path, planted_table(), methods={"mine": {}})
+    config = {"hardware": "cpu", "plugins": ["mine.py"], "experiments": {"own": own}}
+    workspace.configure(config)
+    workspace.build("own", config)
+    (weights,) = workspace.results.glob("runs/train/*/model.safetensors")
+    weights.unlink()
+    report = "results/experiments/own/report.html"
+    shutil.rmtree(workspace.results / "specs")
+
+    cluster.run("scontrol", "update", "PartitionName=main", "State=DOWN")
+    command = [report if part == TABLE else part for part in submit(cluster, "slurm")]
+    with workspace.start(*command, "--until", "train") as run:
+        run.wait_until(lambda: cluster.jobs()[earlier:])
+        (tmp_path / "mine.py").write_text("raise SystemExit")
+        cluster.run("scontrol", "update", "PartitionName=main", "State=UP")
+        run.finish()
+    assert weights.exists()
 
 
 def test_a_queued_job_keeps_the_settings_that_it_was_submitted_with(workspace, build):

@@ -29,6 +29,7 @@ def compute_metrics(
     more than two classes, rows x classes of log-odds. `attributes` is rows x the attributes whose
     combinations form the groups, as codes from 0, with -1 for a missing value.
     """
+    labels, scores, decisions, attributes = map(np.asarray, (labels, scores, decisions, attributes))
     _check_arrays(labels, scores, decisions, attributes)
     if not len(labels):
         return dict.fromkeys(METRICS, np.nan)
@@ -45,6 +46,9 @@ def compute_metrics(
 def _check_arrays(
     labels: Integers, scores: Floats, decisions: Integers, attributes: Integers
 ) -> None:
+    for name, values in {"labels": labels, "scores": scores, "decisions": decisions}.items():
+        if values.dtype.kind not in "biuf" or not 1 <= values.ndim <= 1 + (name == "scores"):
+            raise FairpipeError(f"{name} must be an array of numbers, with an entry per row.")
     if attributes.ndim != 2 or not len(labels) == len(scores) == len(decisions) == len(attributes):
         raise FairpipeError("Every array needs one entry per row, and attributes two dimensions.")
     if attributes.dtype.kind != "i":

@@ -1,6 +1,6 @@
 """The jobs planned so far, and which of them have yet to run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +20,9 @@ class Jobs:
         """For each job that runs edited code, the names of what was edited."""
         self._by_file: dict[str, Spec] = {}
         self._written: set[str] = set()
+
+    def __iter__(self) -> Iterator[Spec]:
+        return iter(self._by_file.values())
 
     def __contains__(self, file: str) -> bool:
         return file in self._by_file

@@ -173,7 +173,7 @@ class Planner:
         return self.jobs.pending(self.jobs_requested())
 
     def write_specs(self) -> None:
-        self.jobs.write(self.jobs_requested())
+        self.jobs.write(job for job in self.jobs if not isinstance(job, PublishSpec))
 
 
 def study_targets() -> list[str]:

@@ -43,14 +43,16 @@ def parse(model: type[S], values: object, where: str = "") -> S:
     except ValidationError as error:
         fault = error.errors()[0]
         path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
+        given = fault["input"]
+        shown = f"one of type {type(given).__name__}" if "\n" in repr(given) else repr(given)
         if fault["type"] == "value_error":
             message = str(fault["ctx"]["error"])
         elif fault["type"] == "missing":
             message = "this setting is required."
         elif fault["type"] in ("model_type", "dict_type"):
-            message = f"expected a map of settings, not {fault['input']!r}."
+            message = f"expected a map of settings, not {shown}."
         elif fault["type"] == "tuple_type":
             message = f"expected a list, such as [{fault['input']}]."
         else:
-            message = f"{fault['msg']}, not {fault['input']!r}."
+            message = f"{fault['msg']}, not {shown}."
         raise FairpipeError(f"{path or 'config'}: {message}") from None
