@@ -20,13 +20,13 @@ from plain_sisa import plain_loss
 from torch.utils.flop_counter import FlopCounterMode
 
 from fairpipe.fairness import bootstrap
+from fairpipe.fairness.outcome import nonempty_subsets
 from fairpipe.methods.base import Batch, Method, Problem
 from fairpipe.methods.erm import Erm
 from fairpipe.methods.sisa import Sisa, draw_masks
 from fairpipe.networks.stargan import Generator
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
-from fairpipe.settings.experiment import nonempty_subsets
 from fairpipe.settings.methods import SisaSettings, Training
 from fairpipe.stages.runner import run_job
 from fairpipe.storage import read_json

@@ -2,23 +2,34 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+import pandas as pd
+
+from fairpipe.data.table import as_read
 from fairpipe.errors import FairpipeError, as_names, require
+from fairpipe.evaluation.scored import model_columns
 from fairpipe.fairness.metrics import compute_metrics
 from fairpipe.locks import claim
 from fairpipe.plan import forecast
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
+from fairpipe.settings.base import parse
+from fairpipe.settings.cohort import Cohort, free_name
+from fairpipe.settings.policy import PolicySettings, policy_settings
 from fairpipe.stages.runner import run_job
 from fairpipe.studies.views import VIEWS
 
 if TYPE_CHECKING:
+    from fairpipe.auditing import Audit
     from fairpipe.serving.model import Model
 
-__all__ = ["FairpipeError", "build", "compute_metrics", "load_model"]
+__all__ = ["FairpipeError", "audit", "build", "compute_metrics", "load_model"]
+
+Variable: TypeAlias = str | Mapping[str, Any]
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +65,61 @@ def build(
             run_job(job, folder)
     finally:
         os.close(lock)
+
+
+def audit(
+    frame: pd.DataFrame,
+    *,
+    target: Variable,
+    sensitive: Variable | Sequence[Variable],
+    score: str | Sequence[str] = (),
+    decision: str | None = None,
+    threshold: float | None = None,
+    domain: Variable | None = None,
+    group: str | None = None,
+    weight: str | None = None,
+    criterion: str | None = None,
+    tolerance: float | None = None,
+    flag_rate: float | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    cost_ratio: float | None = None,
+    baseline_score: str | Sequence[str] = (),
+    baseline_decision: str | None = None,
+    baseline_threshold: float | None = None,
+    restricted: bool = False,
+    reading: Mapping[str, Any] | None = None,
+) -> "Audit":
+    """The verdict on any model's scores or decisions. The arguments are `fairpipe audit`'s flags.
+
+    `target`, `sensitive` and `domain` are columns' names or, as in a config, maps such as
+    {"column": "age", "bins": [40]}.
+    """
+    from fairpipe.auditing import Audit  # which imports Matplotlib
+
+    policy = parse(PolicySettings, policy_settings(locals()), "policy").resolved
+    require(frame, pd.DataFrame, "frame", "a DataFrame")
+    for name, cut in (("threshold", threshold), ("baseline_threshold", baseline_threshold)):
+        require(cut, Real | None, name, "a number")
+    for name, column in (("decision", decision), ("baseline_decision", baseline_decision)):
+        require(column, str | None, name, "a column's name")
+    require(sensitive, str | Mapping | Sequence, "sensitive", "a column's name, or a list of them")
+    variables = [sensitive] if isinstance(sensitive, str | Mapping) else sensitive
+    roles = {"target": target, "domain": domain, "group": group, "weight": weight}
+    attributes = [
+        {"column": v, "name": free_name(v)} if isinstance(v, str) else v for v in variables
+    ]
+    cohort = parse(Cohort, {**roles, "sensitive": attributes, "reading": reading or {}}, "audit")
+    columns = model_columns(
+        score=as_names(() if score is None else score, "score"),
+        decision=decision,
+        threshold=threshold,
+        baseline_score=as_names(baseline_score, "baseline_score"),
+        baseline_decision=baseline_decision,
+        baseline_threshold=baseline_threshold,
+    )
+    table = as_read(frame, cohort.reading).table
+    return Audit(table, cohort, columns, policy, restricted=restricted)
 
 
 def load_model(folder: str | Path, *, plugin: str | Path | None = None) -> "Model":

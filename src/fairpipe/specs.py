@@ -12,11 +12,13 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 from pydantic import Field
 
-from fairpipe.settings.base import Settings
+from fairpipe.fairness.outcome import Subset
+from fairpipe.settings.base import Settings, added
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.evaluation import Evaluation, Probes
-from fairpipe.settings.experiment import Experiment, Subset
+from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.methods import Conditioning, Plugin
+from fairpipe.settings.policy import PolicySettings
 from fairpipe.settings.translator import StarGanSettings, TranslatorKind
 from fairpipe.storage import json_text, read_json, reading, short_digest
 
@@ -231,6 +233,8 @@ class EvaluateSpec(Spec):
     decider: str
     """The last part of `context.decisions`, so that the module may move."""
     decision_settings: dict[str, Any]
+    policy: PolicySettings | None = added(None)
+    """Without its tolerance, which only the outputs read."""
 
 
 class Result(Settings):
@@ -262,6 +266,8 @@ class Layout(Settings):
     splits: list[str]
     translators: list[str]
     results: list[Result]
+    deciding: list[Result] = added([])
+    """Those whose validation picks the one point that a method is tested and exported at."""
 
     @property
     def folder(self) -> str:

@@ -1,11 +1,14 @@
 """The versions of the stages and methods. A stored run is reused until a version of it rises."""
 
-CHANGES: dict[str, dict[int, str]] = {}
+CHANGES: dict[str, dict[int, str]] = {
+    "evaluate/people": {2: "With `group`, the floor of a gap now counts people, and not rows."},
+}
 """Each version above 1, with the reason that users are shown when their runs are redone.
 
 A name is a stage, such as "split", or the part of a stage that some of its jobs run: a method
 ("train/sisa"), a translator ("translate/stargan"), a way of deciding ("evaluate/dial"), a
 dataset ("prepare/facet", "stand_in/facet") or a user's "prepare/table" or "prepare/images".
+"evaluate/people" is for experiments that name a `group` column.
 """
 
 

@@ -29,17 +29,16 @@ plan = Rules(planner, dry=workflow.output_settings.dryrun)
 
 if plan.dry:
     atexit.register(plan.print_forecast)
-elif threading.current_thread() is threading.main_thread():
+else:
+    atexit.register(plan.print_verdicts)
+
+if threading.current_thread() is threading.main_thread():
     signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 onstart:
     announce(Path("results"))
     plan.print_reasons()
-
-
-onsuccess:
-    plan.print_reports()
 
 
 wildcard_constraints:

@@ -75,11 +75,12 @@ rule compare:
 
 
 rule html_report:
-    """An experiment's answer in plain words, and its evidence."""
+    """An experiment's verdict in plain words, and its evidence."""
     input:
         plan.published("report"),
     output:
         "results/experiments/{name}/report.html",
+        "results/experiments/{name}/verdict.json",
     log:
         "results/logs/report/{name}.log",
     localrule: True

@@ -1,27 +1,34 @@
-"""`fairpipe audit`: the metrics and the report for a table of scores. It never imports torch."""
+"""`fairpipe audit`: the verdict and the report for a table of scores or decisions."""
 
+import sys
 from argparse import Namespace
 
+from fairpipe.auditing import Audit, check_folder
 from fairpipe.cli.flags import names, reading_settings, role_settings
-from fairpipe.data.scored import read_scored
 from fairpipe.data.table import read_table
-from fairpipe.errors import FairpipeError
-from fairpipe.reporting.report.answer import findings
-from fairpipe.reporting.report.audit import FILES, Audit
+from fairpipe.errors import NOT_PASSED
+from fairpipe.evaluation.scored import model_columns
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, Reading
+from fairpipe.settings.policy import PolicySettings, policy_settings
 
 
 def audit(arguments: Namespace) -> None:
-    folder = arguments.output
-    if folder.is_file() or folder.suffix in (".html", ".csv"):
-        raise FairpipeError(f"--output must be a folder, not {folder}.")
-    if arguments.table.resolve() in [(folder / name).resolve() for name in FILES]:
-        raise FairpipeError(f"The audit would replace {arguments.table}. Name another --output.")
-    table = read_table(arguments.table, parse(Reading, reading_settings(arguments), "reading"))
+    path, folder = arguments.table, arguments.output
+    check_folder(folder, path)
+    policy = parse(PolicySettings, policy_settings(vars(arguments)), "policy").resolved
+    table = read_table(path, parse(Reading, reading_settings(arguments), "reading"))
     cohort = parse(Cohort, role_settings(arguments, table))
-    scores = names(arguments.score, table)
-    scored = read_scored(table, cohort, scores, arguments.decision, arguments.threshold)
-    evidence, warnings = Audit(arguments.table, cohort, scored, arguments.restricted).write(folder)
-    print(scored.reading, *findings(evidence), *(f"Warning: {w}" for w in warnings), sep="\n")
-    print(f"Open {folder / 'report.html'}")
+    columns = model_columns(
+        score=names(arguments.score, table),
+        decision=arguments.decision,
+        threshold=arguments.threshold,
+        baseline_score=names(arguments.baseline_score, table),
+        baseline_decision=arguments.baseline_decision,
+        baseline_threshold=arguments.baseline_threshold,
+    )
+    found = Audit(table, cohort, columns, policy, restricted=arguments.restricted, file=path)
+    found.save(folder)
+    print(found, f"Open {folder / 'report.html'}", sep="\n")
+    if arguments.require_pass and found.verdict != "pass":
+        sys.exit(NOT_PASSED)

@@ -4,8 +4,10 @@ from argparse import Namespace
 from collections.abc import Container
 from typing import Any
 
+import yaml
+
 from fairpipe.errors import FairpipeError, listing
-from fairpipe.settings.cohort import OUTPUT_COLUMNS, Reading
+from fairpipe.settings.cohort import Reading, free_name
 
 
 def names(given: list[str], known: Container[str] = ()) -> list[str]:
@@ -22,29 +24,42 @@ def reading_settings(arguments: Namespace) -> dict[str, Any]:
 
 def role_settings(arguments: Namespace, columns: Container[str]) -> dict[str, Any]:
     bins = dict(map(_edges, arguments.bins))
+    levels = dict(map(_levels, arguments.levels))
     sensitive = names(arguments.sensitive, columns)
-    if idle := bins.keys() - {arguments.target, arguments.domain, *sensitive}:
-        raise FairpipeError(f"--bins: {listing(idle)} is not the target, the domain or sensitive.")
+    for flag, stated in (("--bins", bins), ("--levels", levels)):
+        if idle := stated.keys() - {arguments.target, arguments.domain, *sensitive}:
+            raise FairpipeError(
+                f"{flag}: {listing(idle)} is not the target, the domain or sensitive."
+            )
 
     def variable(column: str, **more: Any) -> object:
-        stated = {"bins": bins.get(column), **more}
+        stated = {"bins": bins.get(column), "levels": levels.get(column), **more}
         stated = {key: value for key, value in stated.items() if value}
         return {"column": column, **stated} if stated else column
 
     settings = {
         "reading": reading_settings(arguments),
         "target": variable(arguments.target, positive=arguments.positive),
-        "sensitive": [variable(column, name=_free_name(column)) for column in sensitive],
+        "sensitive": [variable(column, name=free_name(column)) for column in sensitive],
         "domain": arguments.domain and variable(arguments.domain),
         "group": arguments.group,
+        "weight": arguments.weight,
     }
     return {key: value for key, value in settings.items() if value}
 
 
-def _free_name(column: str) -> str | None:
-    """Another name for an attribute whose own cannot stand in the outputs."""
-    name = f"{column}_" if column in OUTPUT_COLUMNS else column.replace("+", " plus")
-    return None if name == column else name
+def _levels(flag: str) -> tuple[str, dict[str, Any]]:
+    column, _, text = flag.partition("={")
+    try:
+        levels = yaml.load(f"{{{text}", yaml.BaseLoader)  # which leaves every value as text
+    except yaml.YAMLError:
+        levels = None
+    if not (levels and isinstance(levels, dict)):
+        raise FairpipeError(
+            "--levels takes a column and its levels as a config has them, as in "
+            f"""'race={{white: [W], other: ["*"]}}', not {flag!r}."""
+        )
+    return column, levels
 
 
 def _edges(flag: str) -> tuple[str, list[float]]:

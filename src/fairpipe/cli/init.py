@@ -16,12 +16,15 @@ from fairpipe.data.images import require_files
 from fairpipe.data.source import ImageFiles, Source
 from fairpipe.data.table import read_table
 from fairpipe.errors import FairpipeError
+from fairpipe.evaluation.omissions import left_out_notes
+from fairpipe.fairness.policy import DEFAULT_CRITERION
 from fairpipe.plan.survey import check_splits
 from fairpipe.project import PROJECT
 from fairpipe.reporting import notes
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, Reading
 from fairpipe.settings.config import load_config
+from fairpipe.settings.policy import PolicySettings, policy_settings
 from fairpipe.starter import counts, draft
 from fairpipe.starter.columns import review_columns
 from fairpipe.starter.config_text import config_text
@@ -41,8 +44,11 @@ def init(arguments: Namespace) -> None:
     settings: dict[str, Any] = role_settings(arguments, table)
     settings |= {key: names(getattr(arguments, key), table) for key in ("ignore", "categorical")}
     cohort = parse(Cohort, settings)
+    settings["policy"] = {"criterion": DEFAULT_CRITERION} | policy_settings(vars(arguments))
+    policy = parse(PolicySettings, settings["policy"], "policy").resolved
     rows, _ = select_rows(Source(table), cohort)
 
+    policy.check(rows["label"].nunique())
     review = review_columns(table, rows, cohort, as_inputs=not arguments.images)
     settings |= draft.domains(rows, cohort) | review.settings
     if arguments.images:
@@ -65,7 +71,7 @@ def init(arguments: Namespace) -> None:
     print(counts.by_domain(rows, experiment), end="\n\n")
     facts = [
         notes.target_note(rows, experiment),
-        *notes.left_out_notes(rows, experiment, dropped, True),
+        *left_out_notes(rows, experiment, dropped, True),
     ]
     warnings = [*review.warnings, *counts.warnings(rows, experiment)]
     for paragraph in [" ".join(facts), *(f"Warning: {warning}" for warning in warnings)]:

@@ -1,5 +1,6 @@
 """Runs the command that was asked for, importing no more than it needs."""
 
+import os
 import re
 import sys
 import warnings
@@ -7,7 +8,7 @@ from argparse import Namespace
 
 from fairpipe.cli.config_files import config_files
 from fairpipe.cli.parser import build_parser
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import REQUIRE_PASS, FairpipeError
 
 
 def main() -> None:
@@ -43,6 +44,8 @@ def _dispatch(arguments: Namespace, others: list[str]) -> None:
 
             files = config_files(arguments.configfile, arguments.directory)
             stated = ["--configfile", *map(str, files)] if files else []
+            if arguments.require_pass:
+                os.environ[REQUIRE_PASS] = "1"
             run(arguments.directory, arguments.profile, [*others, *stated])
         case "prune":
             from fairpipe.cli.prune import prune

@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("init", "look at a table, and write a config for it", _init),
         ("run", "build the report and the models, or the targets that you name", _run),
         ("predict", "score new rows with a trained model", _predict),
-        ("audit", "measure the fairness of any model's scores", _audit),
+        ("audit", "give the verdict on any model's scores or decisions", _audit),
         ("prune", "list or delete the stored runs that a config no longer uses", _prune),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -31,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _init(command: argparse.ArgumentParser) -> None:
     _roles(command)
+    _policy(command)
     command.add_argument(
         "--images",
         **SEVERAL,
@@ -59,6 +60,7 @@ def _init(command: argparse.ArgumentParser) -> None:
 def _run(command: argparse.ArgumentParser) -> None:
     command.epilog = "Targets and all other arguments, such as --cores 4 or -n, go to Snakemake."
     command.add_argument("--profile", help="a Snakemake profile; 'slurm' is built in")
+    _gate(command)
     _workspace(command)
 
 
@@ -78,16 +80,24 @@ def _predict(command: argparse.ArgumentParser) -> None:
 
 def _audit(command: argparse.ArgumentParser) -> None:
     _roles(command)
+    _policy(command)
     command.add_argument(
         "--score",
         **SEVERAL,
-        required=True,
+        default=[],
         metavar="COLUMN",
         help="probabilities or log-odds; with more than two classes, a column for each",
     )
     decided = command.add_mutually_exclusive_group()
     decided.add_argument("--decision", metavar="COLUMN", help="the model's own decisions")
     decided.add_argument("--threshold", type=float, help="default: 0.5, or 0 for log-odds")
+    second = command.add_argument_group("a second model, to compare with on the same rows")
+    second.add_argument("--baseline-score", **SEVERAL, default=[], metavar="COLUMN")
+    second.add_argument("--baseline-decision", metavar="COLUMN")
+    second.add_argument(
+        "--baseline-threshold", type=float, metavar="X", help="default: the first's"
+    )
+    _gate(command)
     command.add_argument("--restricted", action="store_true", help="show no small group")
     command.add_argument(
         "--output", "-o", type=Path, default=Path("audit"), help="a folder (default: %(default)s)"
@@ -123,9 +133,41 @@ def _roles(command: argparse.ArgumentParser) -> None:
         metavar="COLUMN=EDGES",
         help="cut numbers, as in age=40,60",
     )
+    command.add_argument(
+        "--levels",
+        **SEVERAL,
+        default=[],
+        metavar="COLUMN=MAP",
+        help="merge values, as in 'race={white: [W], other: [\"*\"]}'",
+    )
+    command.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
     command.add_argument("--domain", metavar="COLUMN", help="the site that each row comes from")
     command.add_argument(
-        "--group", metavar="COLUMN", help="ties rows together, such as the patient"
+        "--group", metavar="COLUMN", help="the person, if one can have several rows"
+    )
+
+
+def _policy(command: argparse.ArgumentParser) -> None:
+    flags = command.add_argument_group("the policy that the verdict applies")
+    flags.add_argument(
+        "--criterion",
+        metavar="NAME",
+        help="equalized_odds (the default), equal_opportunity, predictive_equality, "
+        "demographic_parity or impact_ratio",
+    )
+    for flag, meaning in (
+        ("--tolerance", "the largest gap allowed (default 0.1), or the least ratio (default 0.8)"),
+        ("--flag-rate", "set the threshold to flag this share of the rows"),
+        ("--sensitivity", "or to find this share of the positives"),
+        ("--specificity", "or to clear this share of the negatives"),
+        ("--cost-ratio", "or for the least cost, where a miss costs so many false alarms"),
+    ):
+        flags.add_argument(flag, type=float, metavar="X", help=meaning)
+
+
+def _gate(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--require-pass", action="store_true", help="exit with 3 unless the verdict is a pass"
     )
 
 

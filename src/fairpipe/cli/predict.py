@@ -41,11 +41,7 @@ def predict(arguments: Namespace) -> None:
         with atomic(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             _write_csv(pieces, file)
     if arguments.strength is None and model.strength is not None:
-        print(
-            f"Used strength {model.strength:g}, which this model's own validation picked. "
-            "The report gives the --strength that was tested on unseen sites.",
-            file=sys.stderr,
-        )
+        print(f"Used the model's default strength, {model.strength:g}.", file=sys.stderr)
 
 
 def _write_csv(pieces: Iterable[pd.DataFrame], file: TextIO) -> None:

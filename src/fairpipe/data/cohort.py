@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from fairpipe.data.columns import as_text, column_of, holds, levels_of
+from fairpipe.data.columns import as_numbers, as_text, column_of, holds, levels_of
 from fairpipe.data.draws import lottery
+from fairpipe.data.prepared import WEIGHT
 from fairpipe.data.source import Source
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.settings.cohort import Cohort
@@ -28,6 +29,9 @@ def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str,
     for variable in cohort.sensitive:
         rows[variable.label] = levels_of(table, variable, "sensitive", MAX_LEVELS)
 
+    if cohort.weight:
+        rows[WEIGHT] = column_of(table, cohort.weight, "weight")
+
     usable = {
         f"{column} filtered out": holds(as_text(column_of(table, column, "where")), kept, "where")
         for column, kept in cohort.where.items()
@@ -43,6 +47,9 @@ def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str,
     for reason, kept_rows in usable.items():
         keep = kept_rows[rows.index]
         rows, dropped[reason] = rows[keep], int((~keep).sum())
+    if cohort.weight:
+        rows[WEIGHT] = _weights(rows[WEIGHT].rename(cohort.weight))
+        rows, dropped["a weight of 0"] = rows[rows[WEIGHT] > 0], int((rows[WEIGHT] == 0).sum())
     if isinstance(cohort.domain, Rotations):
         rows = _assign_rotations(rows, cohort.domain)
     if cohort.sample:
@@ -71,6 +78,17 @@ def checked(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
             f"{MAX_GROUPS:,}. Name fewer, or merge their values with `bins` or `levels`."
         )
     return rows
+
+
+def _weights(column: pd.Series) -> pd.Series:
+    weights = as_numbers(column, "Correct that weight.")
+    if len(faults := column[~(weights >= 0)]):
+        found = "is blank" if pd.isna(faults.iloc[0]) else f"has {faults.iloc[0]}"
+        raise FairpipeError(
+            f"weight: column {column.name!r} {found} in data row {faults.index[0] + 1}, and "
+            f"{len(faults):,} row(s) have no weight of 0 or more. Correct them, or drop those rows."
+        )
+    return weights
 
 
 def _own_split(column: pd.Series) -> pd.Series:

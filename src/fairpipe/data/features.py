@@ -60,7 +60,8 @@ def raw_features(
 def feature_names(table: pd.DataFrame, cohort: Cohort) -> list[str]:
     variables = (cohort.target, cohort.domain, *cohort.sensitive)
     taken = {variable.column for variable in variables if isinstance(variable, Variable)}
-    taken |= {name for name in (cohort.group, cohort.split, cohort.dataset and OWN_SPLIT) if name}
+    roles = (cohort.group, cohort.split, cohort.weight, cohort.dataset and OWN_SPLIT)
+    taken |= set(filter(None, roles))
     names = cohort.features or [name for name in table if name not in taken]
     return [name for name in names if name not in cohort.ignore]
 

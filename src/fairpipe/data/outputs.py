@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from fairpipe.settings.experiment import Subset
+from fairpipe.fairness.outcome import Subset
 from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading, write_json
 
 LEFT_OUT = "left_out"

@@ -19,6 +19,8 @@ from fairpipe.settings.methods import INNER_FOLDS
 from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading
 
 Codes = NDArray[np.int64]
+WEIGHT = "+weight"
+"""The column of the rows that holds their weights, if any. No attribute's name holds a "+"."""
 
 
 def to_arrow(table: pd.DataFrame) -> pa.Table:
@@ -68,6 +70,16 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
 def codes_of(column: pd.Series) -> Codes:
     """Each value's place among the levels, or -1 if it is missing."""
     return column.cat.codes.to_numpy().astype(np.int64)
+
+
+def people_of(rows: pd.DataFrame) -> Codes | None:
+    """Each row's person, or None if nobody has two rows."""
+    codes, people = pd.factorize(rows["group_id"])
+    return codes if len(people) < len(rows) else None
+
+
+def weights_of(rows: pd.DataFrame) -> NDArray[np.float64] | None:
+    return rows[WEIGHT].to_numpy() if WEIGHT in rows else None
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""From a trained network's outputs to decisions. Fitted on stored arrays, without torch."""
+"""From any base's outputs to decisions. Fitted on stored arrays, without torch."""

@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
+from fairpipe.fairness.outcome import Subset
+from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.scores import Floats, Integers
-from fairpipe.settings.experiment import Subset
 
 Outputs = Mapping[str, NDArray[Any]]
-"""A network's "logits", and its `Output.extras`."""
+"""A base's "logits" and, for the dial, each "attribute_N": rows x classes x its values."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,20 @@ class Sample:
     outputs: Outputs
     labels: Integers
     attributes: Integers
+    weights: Floats | None = None
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    def joined(self, other: "Sample") -> "Sample":
+        pair = (self, other)
+        return Sample(
+            {name: np.concatenate([one.outputs[name] for one in pair]) for name in self.outputs},
+            np.concatenate([one.labels for one in pair]),
+            np.concatenate([one.attributes for one in pair]),
+            np.concatenate([one.row_weights for one in pair]),
+        )
 
 
 @dataclass(frozen=True)
@@ -26,11 +42,14 @@ class Fitting:
 
     validation: Sample
     left_out: Sample | None
-    """Training rows, each as seen by a network that was not trained on it."""
+    """Training rows, each as seen by a model that was not trained on it."""
     subset: Subset
     settings: Mapping[str, Any]
     """The method's `MethodEntry.decision_settings`."""
     min_cell_rows: int
+    policy: Policy = Policy()  # noqa: RUF009 (it is frozen)
+    unlabelled: Sample | None = None
+    """Source rows as the final model sees them, whether or not it was trained on them."""
 
 
 class Decider(Protocol):

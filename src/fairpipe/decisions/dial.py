@@ -1,35 +1,44 @@
 """Fitting the dial: for one subset, the tilt that maximizes accuracy - strength x gap.
 
-Decisions are smoothed, so that rates have gradients. docs/dial.md gives the reasoning.
+It fits on any base's outputs. Decisions are smoothed, so that rates have gradients. docs/dial.md
+gives the reasoning.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
+from scipy.special import expit
 
 from fairpipe.decisions.base import Fitting, Sample
 from fairpipe.decisions.rule import Rule, Tilt, log_probabilities, memberships
-from fairpipe.fairness.scores import Floats, Integers, best_threshold, log_odds
-from fairpipe.settings.experiment import Subset
-from fairpipe.settings.methods import Criterion
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.fairness.criterion import Criterion
+from fairpipe.fairness.operating import OperatingPoint
+from fairpipe.fairness.outcome import Subset
+from fairpipe.fairness.scores import Floats, Integers, log_odds
 
 MOST_GROUPS = 64
 TEMPERATURE = 0.03
 """As a share of the logits' deviation."""
 RIDGE = 3.0
 """Divided by the number of rows, so that few rows cannot buy a large tilt."""
+ROW_VARIANCE = 0.2
+"""p (1 - p) for a typical rate, of about 70%. Over a cell's size, it is that rate's variance."""
+LEAST_SPREAD = 0.02
+"""A membership that varies less is not scaled up further, or its noise would be."""
 ITERATIONS = 60
 
 
 def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
-    sample, criterion = fitting.left_out or fitting.validation, fitting.settings["criterion"]
-    objective = Objective(sample, fitting.subset, criterion, fitting.min_cell_rows)
+    sample, point = fitting.left_out or fitting.validation, fitting.policy.point
+    criterion = CRITERIA[fitting.settings["criterion"]]
+    objective = Objective(sample, fitting.subset, criterion, fitting.min_cell_rows, point)
     parameters = np.zeros(objective.shape)
     if objective.classes == 2:
         # With a rare class no logit lies near 0, and a fit that starts there finds no gradient.
         scores = log_odds(sample.outputs["logits"])
-        parameters[0, -1] = best_threshold(sample.labels, scores) / objective.unit
+        parameters[0, -1] = point.threshold(sample.labels, scores, sample.weights) / objective.unit
     rules: dict[float | None, Rule] = {}
     # Each strength starts from the last, so that neighbours can be interpolated.
     for strength in sorted({0.0, *fitting.settings["strengths"]}):
@@ -42,40 +51,52 @@ def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
             options={"maxiter": ITERATIONS, "ftol": 1e-6},
         )
         parameters = found.x.reshape(objective.shape)
-        rules[strength] = objective.rule(parameters)
+        rule = objective.rule(parameters)
+        rules[strength] = rule.at_point(fitting, sample) if objective.quota else rule
     return rules
 
 
 class Objective:
     """Its parameters are classes x (groups + 1): a weight for each group, then an offset."""
 
-    def __init__(self, sample: Sample, subset: Subset, criterion: Criterion, least: int) -> None:
-        self.subset, self.criterion = subset, criterion
-        logits = log_probabilities(sample.outputs)
+    def __init__(
+        self,
+        sample: Sample,
+        subset: Subset,
+        criterion: Criterion,
+        least: int,
+        point: OperatingPoint = OperatingPoint(),  # noqa: B008 (it is frozen)
+    ) -> None:
+        self.subset, self.scale = subset, criterion.scale
+        logits, labels = log_probabilities(sample.outputs), sample.labels
         self.classes, self.rows = logits.shape
         margins = np.ptp(logits, axis=0) if self.classes > 2 else np.diff(logits, axis=0)
         self.unit = float(margins.std()) or 1.0
         self.logits = (logits / self.unit).astype(np.float32)
 
-        is_label = sample.labels == np.arange(self.classes)[:, None]
-        # As for every method, two classes count equally and more than two by their sizes.
-        counted = is_label.sum(1, keepdims=True).clip(1) * 2 if self.classes == 2 else self.rows
-        self.reward = (is_label / counted).astype(np.float32)
+        weights = sample.row_weights
+        self.is_label = labels == np.arange(self.classes)[:, None]
+        self.reward = (self.is_label * point.worth(labels, weights, self.classes)).astype(
+            np.float32
+        )
+        self.quota = point.quota(labels, weights)
 
+        rates = criterion.rates_for(self.classes)
+        # Each rate counts one class's decisions, or else the correct ones, which stand last.
+        self.counts = [self.classes if r.decided is None else r.decided for r in rates]
         self.groups, in_group = _largest_groups(sample.attributes[:, subset], least)
         self.in_group = in_group.astype(np.float32)
-        self.in_rate = is_label if criterion == "equalized_odds" else np.ones_like(is_label)
-        sizes = self.in_rate @ self.in_group
-        self.sizes = sizes.clip(1)
-        compared = (sizes >= least)[:, :, None] & (sizes >= least)[:, None]
-        compared &= ~np.eye(len(self.groups), dtype=bool)
-        pairs = compared.sum((1, 2), keepdims=True)
-        self.pair_weights = compared / pairs.clip(1) / max(np.count_nonzero(pairs), 1)
-        self.noise = 0.2 * (1 / self.sizes[:, :, None] + 1 / self.sizes[:, None])
+        in_rate = np.array([rate.rows(labels) for rate in rates])
+        self.in_rate = (in_rate * weights / weights.mean()).astype(np.float32)
+        self.totals = (self.in_rate @ self.in_group).clip(1e-6)
+        sizes = (self.totals / (self.in_rate**2 @ self.in_group).clip(1e-6) * self.totals).clip(1)
+        self.noise = ROW_VARIANCE * (1 / sizes[:, :, None] + 1 / sizes[:, None])
+        self.pair_weights = _pair_weights(in_rate @ self.in_group >= least)
 
-        likely = memberships(sample.outputs, subset, self.groups, criterion)
+        self.given_class = any(r.among is not None or r.decided is None for r in rates)
+        likely = memberships(sample.outputs, subset, self.groups, self.given_class)
         self.centres = likely.mean(1)
-        self.scales = likely.std(1).clip(0.02)
+        self.scales = likely.std(1).clip(LEAST_SPREAD)
         self.features = (likely - self.centres[:, None]) / self.scales[:, None]
         self.shape = (self.classes, len(self.groups) + 1)
 
@@ -84,13 +105,14 @@ class Objective:
         parameters = flat.reshape(self.shape)
         weights, offsets = np.hsplit(parameters.astype(np.float32), [-1])
         tilted = self.logits + offsets + (self.features @ weights[:, :, None])[..., 0]
+        if self.quota:
+            tilted[0] += _cut_for_quota(tilted[1] - tilted[0], *self.quota)
         chosen = np.exp(((tilted - tilted.max(0)) / TEMPERATURE).clip(-30))
         chosen /= chosen.sum(0)
 
-        rates = (chosen * self.in_rate) @ self.in_group / self.sizes
-        differences = rates[:, :, None] - rates[:, None]
-        # |d|, rounded off where d is within sampling noise, which is not worth any accuracy.
-        gaps = np.sqrt(differences**2 + self.noise)
+        hits = np.vstack([chosen, (chosen * self.is_label).sum(0)])[self.counts]
+        shares = (hits * self.in_rate) @ self.in_group / self.totals
+        gaps, slopes = self.scale.smooth_gaps(shares, self.noise)
         ridge = RIDGE / self.rows
         value = (
             strength * (self.pair_weights * gaps).sum()
@@ -98,31 +120,53 @@ class Objective:
             + ridge * (parameters[:, :-1] ** 2).sum()
         )
 
-        by_rate = 2 * strength * (self.pair_weights * differences / gaps).sum(2) / self.sizes
-        by_chosen = by_rate.astype(np.float32) @ self.in_group.T * self.in_rate - self.reward
+        by_share = 2 * strength * (self.pair_weights * slopes).sum(2) / self.totals
+        by_hit = by_share.astype(np.float32) @ self.in_group.T * self.in_rate
+        by_chosen = -self.reward
+        for counted, pull in zip(self.counts, by_hit, strict=True):
+            if counted < self.classes:
+                by_chosen[counted] += pull
+            else:
+                by_chosen += pull * self.is_label
         by_logit = chosen * (by_chosen - (chosen * by_chosen).sum(0)) / TEMPERATURE
+        if self.quota:  # whoever is flagged more, the rows at the cut make way
+            at_cut = self.quota[0] * chosen[0] * chosen[1]
+            by_logit -= by_logit.sum(1, keepdims=True) * at_cut / at_cut.sum()
         by_weight = (by_logit[:, None] @ self.features)[:, 0] + 2 * ridge * parameters[:, :-1]
-        gradient = np.column_stack([by_weight, by_logit.sum(1)])
-        if strength == 0:  # the plain classifier, which has a threshold to find or nothing at all
-            gradient[:, : -1 if self.classes == 2 else None] = 0
-        return float(value), gradient.ravel()
+        by_offset = by_logit.sum(1)
+        if strength == 0:  # the plain classifier: two classes have a threshold to find, more none
+            by_weight[:] = 0
+            if self.classes > 2:
+                by_offset[:] = 0
+        return float(value), np.column_stack([by_weight, by_offset]).ravel()
 
     def rule(self, parameters: Floats) -> Rule:
-        weights, offsets = (
-            self.unit * parameters[:, :-1] / self.scales,
-            self.unit * parameters[:, -1],
-        )
-        # With two classes the offset becomes the threshold, and so leaves the scores calibrated.
-        threshold = offsets[0] - offsets[1] if self.classes == 2 else 0.0
-        kept = offsets * (self.classes > 2) - (weights * self.centres).sum(1)
+        weights = self.unit * parameters[:, :-1] / self.scales
+        offsets, threshold = self.unit * parameters[:, -1], 0.0
+        if self.classes == 2:  # the offsets become the threshold, which leaves scores calibrated
+            offsets, threshold = np.zeros(2), offsets[0] - offsets[1]
         tilt = Tilt(
             subset=self.subset,
-            criterion=self.criterion,
+            given_class=self.given_class,
             groups=self.groups.tolist(),
             weights=weights.tolist(),
-            offsets=kept.tolist(),
+            offsets=(offsets - (weights * self.centres).sum(1)).tolist(),
         )
         return Rule(threshold=threshold, tilt=tilt)
+
+
+def _cut_for_quota(margins: Floats, counted: Floats, share: float) -> float:
+    def excess(cut: float) -> float:
+        return counted @ expit((margins - cut) / TEMPERATURE) - share
+
+    return brentq(excess, margins.min() - 1, margins.max() + 1, xtol=1e-7)
+
+
+def _pair_weights(is_large: np.ndarray) -> Floats:
+    """Rates x groups x groups: a mean over the pairs of large cells, and then over the rates."""
+    compared = is_large[:, :, None] & is_large[:, None] & ~np.eye(is_large.shape[1], dtype=bool)
+    pairs = compared.sum((1, 2), keepdims=True)
+    return compared / pairs.clip(1) / max(np.count_nonzero(pairs), 1)
 
 
 def _largest_groups(attributes: Integers, least: int) -> tuple[Integers, Integers]:

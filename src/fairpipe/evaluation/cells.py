@@ -1,29 +1,36 @@
-"""The cells of the test rows that are too small to enter the gaps."""
+"""The cells of the tested rows that are too small to enter the mean gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import pandas as pd
 
 from fairpipe.evaluation.results import Results
-from fairpipe.settings.experiment import nonempty_subsets, subset_name
+from fairpipe.fairness.outcome import nonempty_subsets
+from fairpipe.settings.experiment import subset_name
 
 COLUMNS = ["held_out", "subset", "class", "group", "rows"]
 
 
 def small_cells(results: Results) -> pd.DataFrame:
-    rows, names = results.prepared.rows, results.prepared.attribute_names
-    least = results.layout.settings.evaluation.min_cell_rows
-    tests = {fold.facts["held_out"]: rows.iloc[fold.positions("test")] for fold in results.folds}
-    cells = (
-        cell for site, test in tests.items() for cell in small_cells_of(site, test, names, least)
-    )
-    return pd.DataFrame(cells, columns=COLUMNS)
+    rows, least = results.prepared.rows, results.layout.settings.evaluation.min_cell_rows
+    tests = ((fold.facts["held_out"], rows.iloc[fold.positions("test")]) for fold in results.folds)
+    return small_cells_of(tests, results.prepared.attribute_names, least)
 
 
 def small_cells_of(
-    site: str | None, rows: pd.DataFrame, names: list[str], least: int
-) -> Iterator[tuple[str | None, str, str, str, int]]:
-    for subset in nonempty_subsets(len(names)):
-        sizes = rows.groupby(["label", *(names[i] for i in subset)], observed=True).size()
-        for (label, *group), size in sizes[sizes < least].items():
-            yield site, subset_name(subset, names), label, " + ".join(group), size
+    sites: Iterable[tuple[str | None, pd.DataFrame]], names: list[str], least: int
+) -> pd.DataFrame:
+    cells = []
+    for site, rows in sites:
+        for subset in nonempty_subsets(len(names)):
+            sizes = rows.groupby(["label", *(names[i] for i in subset)], observed=True).size()
+            cells += [
+                (site, subset_name(subset, names), label, " + ".join(group), size)
+                for (label, *group), size in sizes[sizes < least].items()
+            ]
+    return pd.DataFrame(cells, columns=COLUMNS)
+
+
+def listable(cells: pd.DataFrame, restricted: bool) -> pd.DataFrame:
+    """For restricted data none is: even those of large groups would give away the rest."""
+    return cells.head(0) if restricted else cells

@@ -11,11 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from fairpipe.data.prepared import Fold
 from fairpipe.fairness.metrics import balanced_accuracy
 from fairpipe.fairness.scores import Integers, auroc
 from fairpipe.settings.evaluation import PaperProbe, ProbeKind
 
 PROBE_METRICS = ("accuracy", "balanced_accuracy", "auroc", "majority")
+INPUT_ROWS = 5_000
 
 
 def build_probe(kind: ProbeKind, paper: PaperProbe, *, for_target: bool, truth: Integers) -> Any:
@@ -66,6 +68,21 @@ def run_probe(
         "auroc": auroc(test_truth, probabilities),
         "majority": np.bincount(test_truth).max() / len(test_truth),
     }
+
+
+def inputs_reveal(fold: Fold, attribute: int) -> float:
+    """An upper bound on the AUROC with which a linear model or trees read it from the inputs."""
+    truth, rows = fold.prepared.attributes[:, attribute], fold.positions("train")
+    rows = np.random.default_rng(0).permutation(rows[truth[rows] >= 0])[: 2 * INPUT_ROWS]
+    # By person, or a probe would know a row's attribute from that person's other rows.
+    train, test = (rows[side] for side in (fold.inner_folds[rows] < 3, fold.inner_folds[rows] >= 3))
+    kinds: tuple[ProbeKind, ...] = ("linear", "trees")
+    probes = (build_probe(k, PaperProbe(), for_target=False, truth=truth[train]) for k in kinds)
+    data = (fold.inputs[train], truth[train], fold.inputs[test], truth[test])
+    best = np.max([run_probe(probe, *data)["auroc"] for probe in probes])
+    # About two standard errors: an AUROC's variance is at most 1/4 over a class's size.
+    sizes = np.unique(truth[test], return_counts=True)[1]
+    return float(best + np.sqrt(np.mean(1 / sizes))) if len(sizes) else np.nan
 
 
 def label_reveals(

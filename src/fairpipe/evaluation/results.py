@@ -11,12 +11,15 @@ import pandas as pd
 
 from fairpipe.data.prepared import Fold, Prepared, read_parquet, read_pieces
 from fairpipe.errors import FairpipeError, listing
+from fairpipe.fairness.scores import Floats
 from fairpipe.fairness.selection import pick
+from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.variants import Variants
 from fairpipe.specs import Layout, Result
 from fairpipe.storage import read_json
 
 KEYS = ["method", "variant", "subset", "strength", "held_out", "seed"]
+POINT = ["method", "variant", "strength"]
 PICKED = ["method", "held_out", "variant", "strength"]
 
 
@@ -40,7 +43,7 @@ class Results:
     @cached_property
     def measured(self) -> pd.DataFrame:
         """Validation and test metrics, told apart by `part`, with each threshold."""
-        return self._gathered(lambda result: f"{result.evaluated}/metrics.parquet")
+        return self._measured(self.layout.results)
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -52,7 +55,7 @@ class Results:
 
     @cached_property
     def probes(self) -> pd.DataFrame:
-        probes = self._gathered(lambda result: f"{result.probed}/probes.parquet")
+        probes = self._gathered(self.layout.results, lambda r: f"{r.probed}/probes.parquet")
         return probes.drop(columns="strength")
 
     def predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -71,15 +74,31 @@ class Results:
 
         Each held-out domain needs its own pick: it is a source in the other folds.
         """
-        picks = []
-        for (method, held_out), rows in self.validation.groupby(
-            ["method", "held_out"], dropna=False, sort=False
-        ):
-            variants = self.variants[method]
-            candidates = rows[rows["variant"].isin(variants.candidates)]
-            point = pick(candidates, variants.selection, ["variant", "strength"], variants.gap)
-            picks.append((method, held_out, *point))
+        folds = self.validation.groupby(["method", "held_out"], dropna=False, sort=False)
+        picks = [(method, site, *self._point(method, rows)) for (method, site), rows in folds]
         return pd.DataFrame(picks, columns=PICKED).astype({"held_out": "str", "strength": float})
+
+    @cached_property
+    def choices(self) -> pd.DataFrame:
+        """Each method's one point: that which its model folder applies, and the verdict judges."""
+        tables = [self.validation]
+        if self.layout.deciding:
+            tables.append(self._measured(self.layout.deciding).query("part == 'validation'"))
+        rows = {method: own for table in tables for method, own in table.groupby("method")}
+        picks = [(method, *self._point(method, own)) for method, own in rows.items()]
+        return pd.DataFrame(picks, columns=POINT).astype({"strength": float})
+
+    def pick(self, validation: pd.DataFrame, among: str | list[str], selection: Selection) -> Any:
+        largest_gap = self.layout.settings.policy_in_force.largest_gap
+        return pick(validation, among, selection.rule, selection.accuracy_loss, largest_gap)
+
+    def _point(self, method: str, validation: pd.DataFrame) -> tuple[str, float]:
+        variants = self.variants[method]
+        candidates = validation[validation["variant"].isin(variants.candidates)]
+        return self.pick(candidates, ["variant", "strength"], variants.selection)
+
+    def titled(self, title: str) -> str:
+        return f"{title} (stand-in data)" if self.layout.stand_in else title
 
     def has_choice(self, method: str) -> bool:
         rows = self.validation[self.validation["method"] == method]
@@ -119,10 +138,16 @@ class Results:
     def models(self, result: Result) -> list[dict[str, Any]]:
         return [read_json(self.root / run / "model.json") for run in result.runs]
 
-    def _gathered(self, file: Callable[[Result], str]) -> pd.DataFrame:
+    def _measured(self, results: list[Result]) -> pd.DataFrame:
+        table = self._gathered(results, lambda result: f"{result.evaluated}/metrics.parquet")
+        # A job stores a policy's own figures only where they differ from the released columns.
+        same = {"gap": "eo_gap", "floor": "eo_gap_floor", "merit": "balanced_accuracy"}
+        return table.assign(**{name: table[old] for name, old in same.items() if name not in table})
+
+    def _gathered(self, results: list[Result], file: Callable[[Result], str]) -> pd.DataFrame:
         pieces = (
             piece
-            for result in self.layout.results
+            for result in results
             for piece in self._labelled(result, read_parquet(self.root / file(result)))
         )
         return pd.concat(pieces, ignore_index=True)
@@ -139,6 +164,12 @@ class Results:
                 seed=result.seed,
             )
             yield rows[[*KEYS, *rows.columns.difference(KEYS, sort=False)]]
+
+
+def scores_in(predictions: pd.DataFrame) -> Floats:
+    # A binary target has no score_2, unless that is an attribute, which is text.
+    per_class = predictions.select_dtypes("float").filter(regex=r"^score_\d+$")
+    return (per_class if per_class.shape[1] else predictions["score"]).to_numpy()
 
 
 def over_seeds(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:

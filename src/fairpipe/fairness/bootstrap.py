@@ -1,119 +1,126 @@
-"""Intervals, by a bootstrap over people. A resample is a column of weights, not a copy."""
+"""Intervals, by a bootstrap over people. A resample is a column of counts, not a copy."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fairpipe.fairness import gaps
-from fairpipe.fairness.scores import Floats, Integers
+from fairpipe.fairness.accuracy import Z_95
+from fairpipe.fairness.criterion import Criterion
+from fairpipe.fairness.gaps import Gaps
+from fairpipe.fairness.outcome import Outcome, each_and_all
+from fairpipe.fairness.scores import Booleans, Floats, Integers, mean_of_known
 
 RESAMPLES = 400
-RESAMPLED = ("auroc", "balanced_accuracy", "eo_gap")
+FLOOR_SHUFFLES = 200
 VALUES_AT_ONCE = 5_000_000
 
-Weights = NDArray[np.uint8]
-"""Rows x resamples: how often each row is drawn."""
+Draws = NDArray[np.uint8]
+"""Rows x resamples: how often each row is drawn. The first column is the sample itself."""
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+def draw_people(people: int, resamples: int = RESAMPLES) -> Draws:
+    """Always the same, so that models on the same people are compared pair by pair."""
+    rng, draws = np.random.default_rng(0), np.ones((1 + resamples, people), dtype=np.uint8)
+    for resample in draws[1:]:
+        resample[:] = np.bincount(rng.integers(people, size=people), minlength=people)
+    return draws.T
+
+
+def draw_rows(outcome: Outcome, resamples: int = RESAMPLES) -> Draws:
+    if outcome.people is None:
+        return draw_people(len(outcome.labels), resamples)
+    people, person = np.unique(outcome.people, return_inverse=True)
+    return draw_people(len(people), resamples)[person]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """One model's output on the test rows, audited on one subset. See `compute_metrics`."""
+class MeanGap:
+    """Noise only ever widens a mean gap, by at most the floor. Its bounds allow for that."""
 
-    labels: Integers
-    scores: Floats
-    decisions: Integers
-    attributes: Integers
+    resampled: Floats
+    floor: float
 
+    @classmethod
+    def of(cls, outcome: Outcome, criterion: Criterion, least: int, draws: Draws) -> Self:
+        """Over the groups of each attribute, and of all of them combined."""
+        subsets = each_and_all(outcome.attributes.shape[1])
+        each = [Gaps(outcome, criterion, least, subset) for subset in subsets]
+        floor = mean_of_known(np.array(gaps.floor(FLOOR_SHUFFLES)) for gaps in each)
+        return cls(mean_of_known(resampled_gap(gaps, draws) for gaps in each), float(floor))
 
-def draw_weights(people: int, resamples: int, rng: np.random.Generator) -> Weights:
-    """The first column is the sample itself."""
-    weights = np.ones((1 + resamples, people), dtype=np.uint8)
-    for resample in weights[1:]:
-        resample[:] = np.bincount(rng.integers(people, size=people), minlength=people)
-    return weights.T
+    @property
+    def interval(self) -> Interval:
+        """For the true gap, which is 0 for a fair model."""
+        gap, margin = self.resampled[0], _margin(self.resampled)
+        # Small cells can agree by luck in every resample, so the floor bounds the margin too.
+        high = gap + max(margin, self.floor)
+        return Interval(gap, *np.clip([gap - self.floor - margin, high], 0, 1))
 
-
-def resampled_decisions(
-    outcome: Outcome, weights: Weights, min_cell_rows: int
-) -> dict[str, Floats]:
-    """Per resample: `balanced_accuracy`, `eo_gap`, and `noise`, the gap that chance alone adds.
-
-    The cells compared are those of the sample itself.
-    """
-    labels, correct = outcome.labels, outcome.labels == outcome.decisions
-    classes = gaps.rows_by_group(labels)
-    by_label = gaps.comparable_cells(labels, gaps.group_ids(outcome.attributes), min_cell_rows)
-    cells = [*classes, *(cell for compared in by_label for cell in compared)]
-    shares = _shares(correct, cells, weights)
-    errors = shares - np.array([correct[cell].mean() for cell in cells])[:, None]
-    ends = np.cumsum([len(classes), *map(len, by_label)])
-    blank = np.full(weights.shape[1], np.nan)
-
-    def mean_gap(values: Floats) -> Floats:
-        return mean_of_known([blank, *map(_mean_pair_gap, np.split(values, ends)[1:-1])])
-
-    recalls = shares[: len(classes)]
-    balanced = np.where((~np.isnan(recalls)).sum(0) > 1, mean_of_known(recalls), np.nan)
-    return {"balanced_accuracy": balanced, "eo_gap": mean_gap(shares), "noise": mean_gap(errors)}
+    def minus(self, other: Self) -> Interval:
+        """Each side is granted its own floor, or the more accurate would seem the fairer."""
+        change = self.resampled - other.resampled
+        margin = _margin(change)
+        return Interval(
+            change[0], change[0] - self.floor - margin, change[0] + other.floor + margin
+        )
 
 
-def resampled_auroc(outcome: Outcome, weights: Weights) -> Floats:
+def resampled_gap(gaps: Gaps, draws: Draws) -> Floats:
+    """The cells compared are those of the sample itself."""
+    by_rate = (_shares(gaps.outcome, rate.cells, rate.hits, draws) for rate in gaps.rates)
+    return mean_of_known([np.full(draws.shape[1], np.nan), *map(gaps.scale.mean_gap, by_rate)])
+
+
+def resampled_accuracy(outcome: Outcome, draws: Draws) -> Floats:
+    """Balanced."""
+    recalls = _shares(outcome, outcome.labels, outcome.correct, draws)
+    return np.where((~np.isnan(recalls)).sum(0) > 1, mean_of_known(recalls), np.nan)
+
+
+def resampled_auroc(outcome: Outcome, draws: Draws) -> Floats:
     labels, scores = outcome.labels, outcome.scores
     columns = {1: scores} if scores.ndim == 1 else {k: scores[:, k] for k in np.unique(labels)}
-    return mean_of_known(_auroc(labels == k, s, weights) for k, s in columns.items())
+    return mean_of_known(_auroc(outcome, labels == k, s, draws) for k, s in columns.items())
 
 
-def interval(resampled: Floats) -> tuple[float, float, float]:
+def interval(resampled: Floats) -> Interval:
     """The estimate, and a 95% interval.
 
     Resampling adds noise to every cell and so inflates a gap. The percentiles are therefore
     centred on the estimate, which they might otherwise not even hold.
     """
     if np.isnan(resampled[0]) or np.isnan(resampled[1:]).all():
-        return float(resampled[0]), np.nan, np.nan
+        return Interval(float(resampled[0]), np.nan, np.nan)
     spread = np.nanpercentile(resampled[1:], [2.5, 97.5]) - np.nanmean(resampled[1:])
     low, high = resampled[0] + spread
-    return float(resampled[0]), float(low), float(high)
+    return Interval(float(resampled[0]), float(low), float(high))
 
 
-def exceeds_noise(gap: Floats, noise: Floats) -> bool:
-    """Whether fewer than 5% of samples from a perfectly fair model would show such a gap."""
-    return bool(gap[0] > np.nanpercentile(noise[1:], 95))
+def _margin(resampled: Floats) -> float:
+    known = resampled[1:][~np.isnan(resampled[1:])]
+    return float(Z_95 * known.std()) if len(known) else np.nan
 
 
-def mean_of_known(rows: Iterable[Floats]) -> Floats:
-    stacked = np.array(list(rows), dtype=np.float64)
-    with np.errstate(invalid="ignore"):
-        return np.nansum(stacked, axis=0) / (~np.isnan(stacked)).sum(0)
-
-
-def _shares(correct: NDArray[np.bool_], cells: gaps.Cells, weights: Weights) -> Floats:
+def _shares(outcome: Outcome, cells: Integers, hits: Booleans, draws: Draws) -> Floats:
     """Cells x resamples. NaN where a resample misses a whole cell."""
-    rows = np.concatenate(cells)
-    slot = 2 * np.repeat(np.arange(len(cells)), list(map(len, cells))) + correct[rows]
-    tally = _counter(slot, rows, (2 * len(cells), len(correct)))
-    counts = np.hstack([tally @ piece for piece in _pieces(weights)]).astype(np.float64)
+    counts = np.hstack(list(_counted(outcome, cells, hits, draws))).astype(np.float64)
     with np.errstate(invalid="ignore"):
         return counts[1::2] / (counts[1::2] + counts[::2])
 
 
-def _mean_pair_gap(values: Floats) -> Floats:
-    """Down each column, from its sorted values: cells can be too many to list their pairs."""
-    ordered, known = np.sort(values, axis=0), (~np.isnan(values)).sum(0)
-    net_pairs = 2 * np.arange(len(values))[:, None] - (known - 1)
-    with np.errstate(invalid="ignore"):
-        return np.nansum(ordered * net_pairs, axis=0) / (known * (known - 1) / 2)
-
-
-def _auroc(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> Floats:
-    values, place = np.unique(scores, return_inverse=True)
-    tally = _counter(2 * place + positive, np.arange(len(place)), (2 * len(values), len(place)))
+def _auroc(outcome: Outcome, positive: Booleans, scores: Floats, draws: Draws) -> Floats:
     areas = []
-    for piece in _pieces(weights):
-        counts = tally @ piece
+    for counts in _counted(outcome, np.unique(scores, return_inverse=True)[1], positive, draws):
         negatives, positives = counts[::2], counts[1::2]
         below = negatives.cumsum(0, dtype=np.float64)
         wins = np.einsum("ij,ij->j", positives, below - negatives / 2)
@@ -122,13 +129,12 @@ def _auroc(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> Flo
     return np.concatenate(areas)
 
 
-def _counter(slots: Integers, rows: Integers, shape: tuple[int, int]) -> sparse.csc_array:
-    """A matrix that adds each row's weight to its slot."""
-    return sparse.csc_array((np.ones(len(rows), dtype=np.float32), (slots, rows)), shape)
-
-
-def _pieces(weights: Weights) -> Iterable[NDArray[np.float32]]:
-    """A few resamples at a time, to bound memory. Counts are exact in single precision."""
-    step = max(VALUES_AT_ONCE // len(weights), 16)
-    for start in range(0, weights.shape[1], step):
-        yield weights[:, start : start + step].astype(np.float32, order="C")
+def _counted(outcome: Outcome, cells: Integers, hits: Booleans, draws: Draws) -> Iterable[Floats]:
+    """The weight of each cell's misses, then its hits, for a few resamples at a time."""
+    rows = np.flatnonzero(cells >= 0)
+    weights, slots = outcome.row_weights[rows].astype(np.float32), 2 * cells[rows] + hits[rows]
+    tally = sparse.csc_array((weights, (slots, rows)), (2 * cells.max() + 2, len(cells)))
+    step = max(VALUES_AT_ONCE // len(draws), 16)
+    for start in range(0, draws.shape[1], step):
+        # Unweighted counts are exact in single precision.
+        yield tally @ draws[:, start : start + step].astype(np.float32, order="C")

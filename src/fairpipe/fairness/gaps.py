@@ -1,77 +1,71 @@
-"""Gaps between groups. A cell is a group's rows with one true label.
+"""The mean gap between groups, and the floor that chance alone would give it.
 
-Each gap is a mean over the pairs of cells within a label, then over labels. A cell with too few
-rows is left out, and a gap with no pair to compare is NaN, never 0.
+A gap is a mean over the pairs of groups, then over a criterion's rates. A cell with too few rows
+is left out, and a gap with no pair to compare is NaN, never 0.
 """
 
 from collections.abc import Iterable
-from itertools import combinations
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fairpipe.fairness.scores import Floats, Integers
-
-Cells = list[Integers]
-"""The rows of each of the cells that are compared with one another."""
-
-
-def group_ids(attributes: Integers) -> Integers:
-    """An id per combination of values, or -1 for a row that lacks one or if there is none."""
-    ids = np.zeros(len(attributes), dtype=np.int64)
-    for column in attributes.T:
-        ids = np.unique(ids * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]
-    return np.where((attributes >= 0).all(1) & bool(attributes.shape[1]), ids, -1)
+from fairpipe.fairness.criterion import Criterion
+from fairpipe.fairness.outcome import Outcome, Subset
+from fairpipe.fairness.scores import Booleans, Floats, Integers
+from fairpipe.fairness.shares import Shares, by_person, tally
 
 
-def rows_by_group(groups: Integers, among: NDArray[np.bool_] | bool = True) -> Cells:
-    rows = np.flatnonzero(among & (groups >= 0))
-    rows = rows[np.argsort(groups[rows], kind="stable")]
-    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
+@dataclass(frozen=True)
+class Compared:
+    """The cells of one rate that are large enough."""
+
+    cells: Integers
+    """Each row's place among them, or -1."""
+    hits: Booleans
+    shares: Shares
 
 
-def comparable_cells(labels: Integers, groups: Integers, min_rows: int) -> list[Cells]:
-    """For each label that has two cells of `min_rows` or more, those cells."""
-    by_label = (
-        [cell for cell in rows_by_group(groups, labels == label) if len(cell) >= min_rows]
-        for label in np.unique(labels)
-    )
-    return [cells for cells in by_label if len(cells) > 1]
+class Gaps:
+    def __init__(
+        self, outcome: Outcome, criterion: Criterion, least: int, subset: Subset | None = None
+    ) -> None:
+        self.outcome, self.scale, self.rates = outcome, criterion.scale, []
+        groups = outcome.groups(subset)
+        for rate in criterion.rates_for(outcome.classes):
+            cells = np.where(rate.rows(outcome.labels), groups, -1)
+            hits = rate.hits(outcome.labels, outcome.decisions)
+            shares = tally(outcome, cells, hits, groups.max(initial=0) + 1)
+            if (large := (shares.rows >= least) & (shares.size > 0)).sum() > 1:
+                places = np.r_[np.where(large, large.cumsum() - 1, -1), -1]
+                self.rates.append(Compared(places[cells], hits, shares[large]))
 
+    def mean(self) -> float:
+        return mean_or_nan(float(self.scale.mean_gap(rate.shares.share)) for rate in self.rates)
 
-def pair_gaps(values: Floats) -> Floats:
-    """The absolute differences of all pairs along the last axis."""
-    first, second = np.triu_indices(values.shape[-1], k=1)
-    return np.abs(values[..., first] - values[..., second])
+    def largest(self) -> float:
+        shares = (rate.shares.share for rate in self.rates)
+        return max((float(self.scale.gap(s.min(), s.max())) for s in shares), default=np.nan)
 
+    def floor(self, shuffles: int) -> float:
+        """The mean gap if people were dealt to the groups at random."""
+        rng = np.random.default_rng(0)
+        dealt = (self._dealt(rate, shuffles, rng) for rate in self.rates)
+        return mean_or_nan(float(self.scale.mean_gap(shares.T).mean()) for shares in dealt)
 
-def mean_gaps(values: NDArray[Any], cells: Cells) -> Floats:
-    """Between the cells' means: one per pair, and per column if `values` has columns."""
-    return pair_gaps(np.stack([values[cell].mean(0) for cell in cells], axis=-1))
-
-
-def earth_movers_gaps(values: Floats, cells: Cells) -> Floats:
-    ordered = [np.sort(values[cell]) for cell in cells]
-    return np.array([_wasserstein(a, b) for a, b in combinations(ordered, 2)])
-
-
-def shuffled_gap(
-    correct: NDArray[np.bool_], cells: Cells, shuffles: int, rng: np.random.Generator
-) -> float:
-    """The mean gap in the share correct if the rows were dealt to the cells at random."""
-    sizes = np.array([len(cell) for cell in cells])
-    hits = sum(int(correct[cell].sum()) for cell in cells)
-    # Dealing the correct rows is a hypergeometric draw, so no row needs to move.
-    return float(pair_gaps(rng.multivariate_hypergeometric(sizes, hits, shuffles) / sizes).mean())
+    def _dealt(self, rate: Compared, shuffles: int, rng: np.random.Generator) -> Floats:
+        """Shuffles x cells. Drawing the cells' shares spares moving any row."""
+        rows = rate.shares.rows
+        if self.outcome.weights is None and (rate.shares.people == rows).all():
+            return rng.multivariate_hypergeometric(rows, rate.shares.hits.sum(), shuffles) / rows
+        cell, weight, hit = by_person(self.outcome, rate.cells, rate.hits)
+        share = min(hit.sum() / weight.sum(), 1)
+        # 1 if each person's rows all say the same, and less as they say more.
+        spread, most = ((hit - share * weight) ** 2).sum(), share * (1 - share) * (weight**2).sum()
+        alike = max(spread / most, 1e-3) if most else 1
+        sizes = np.bincount(cell, weight) ** 2 / np.bincount(cell, weight**2) / alike
+        sizes = np.maximum(sizes.round(), 1).astype(np.int64)
+        return rng.binomial(sizes, share, (shuffles, len(sizes))) / sizes
 
 
 def mean_or_nan(values: Iterable[float]) -> float:
     return float(np.mean(listed)) if (listed := list(values)) else np.nan
-
-
-def _wasserstein(a: Floats, b: Floats) -> float:
-    """The area between two sorted samples' quantile functions. SciPy would sort for every pair."""
-    cuts = np.union1d(np.arange(len(a) + 1) * len(b), np.arange(len(b) + 1) * len(a))
-    heights = np.abs(a[cuts[:-1] // len(b)] - b[cuts[:-1] // len(a)])
-    return float(heights @ np.diff(cuts) / cuts[-1])

@@ -1,44 +1,66 @@
-"""How a model treats one group: its rates, ranking and calibration."""
+"""How a model treats each group: its rates, its ranking and its calibration."""
 
 import numpy as np
 from scipy.special import expit
 
-from fairpipe.fairness.scores import Floats, Integers, auroc, decided_score
+from fairpipe.fairness.accuracy import accuracies
+from fairpipe.fairness.outcome import Outcome
+from fairpipe.fairness.scores import Booleans, Floats, Integers, decided_score, mean_of_known
+from fairpipe.fairness.shares import Shares, tally
 
-FIGURES = ("tpr", "fpr", "balanced_accuracy", "auroc", "predicted", "observed", "calibration_error")
 BINS = 10
 
 
-def group_figures(
-    labels: Integers, scores: Floats, decisions: Integers, min_cell_rows: int
-) -> dict[str, float]:
-    """FIGURES, or NaN where a cell is too small.
+def group_figures(outcome: Outcome, groups: Integers) -> dict[str, Floats | Integers]:
+    """A value for each group, numbered from 0. It is NaN where the group has no rows to tell.
 
     With more than two classes there are no rates, and calibration is that of the decided class.
     """
-    binary = scores.ndim == 1
-    found = dict.fromkeys(FIGURES, np.nan)
-    sizes = np.bincount(labels)
-    recalls = {
-        k: np.mean(decisions[labels == k] == k) for k in np.flatnonzero(sizes >= min_cell_rows)
-    }
-    if binary:
+    labels, scores, count = outcome.labels, outcome.scores, int(groups.max()) + 1
+    flagged = outcome.decisions == 1
+
+    def shares(hits: Booleans, among: Booleans | bool = True) -> Shares:
+        return tally(outcome, np.where(among, groups, -1), hits, count)
+
+    happened = labels == (1 if scores.ndim == 1 else scores.argmax(1))
+    everyone = shares(happened)
+    found: dict[str, Floats | Integers] = {"rows": everyone.rows, "people": everyone.people}
+    if scores.ndim == 1:
         found |= {
-            "tpr": recalls.get(np.int64(1), np.nan),
-            "fpr": 1 - recalls.get(np.int64(0), np.nan),
+            "positives": everyone.hits,
+            "flag_rate": shares(flagged).share,
+            "tpr": shares(flagged, labels == 1).share,
+            "fpr": shares(flagged, labels == 0).share,
+            "precision": shares(labels == 1, flagged).share,
         }
-    if len(recalls) > 1:
-        kept = sizes[labels] >= min_cell_rows
-        found["balanced_accuracy"] = float(np.mean(list(recalls.values())))
-        found["auroc"] = auroc(labels[kept], scores[kept])
-    if len(labels) >= min_cell_rows:
-        predicted = expit(decided_score(scores))
-        happened = labels == (1 if binary else scores.argmax(1))
-        bins = (predicted * BINS).astype(int).clip(max=BINS - 1)
-        error = np.abs(np.bincount(bins, predicted - happened)).sum() / len(labels)
-        found |= {
-            "predicted": predicted.mean(),
-            "observed": happened.mean(),
-            "calibration_error": error,
+    columns = {1: scores} if scores.ndim == 1 else dict(enumerate(scores.T))
+    areas = (_aurocs(outcome, groups, labels == k, own, count) for k, own in columns.items())
+    member = groups >= 0
+    weights, predicted = outcome.row_weights[member], expit(decided_score(scores))[member]
+    bins = groups[member] * BINS + (predicted * BINS).astype(np.int64).clip(max=BINS - 1)
+    errors = np.bincount(bins, weights * (predicted - happened[member]), count * BINS)
+    with np.errstate(invalid="ignore"):
+        total = np.bincount(groups[member], weights, count)
+        return found | {
+            "balanced_accuracy": accuracies(outcome, groups, count).estimate,
+            "auroc": mean_of_known(areas),
+            "predicted": np.bincount(groups[member], weights * predicted, count) / total,
+            "observed": everyone.share,
+            "calibration_error": np.abs(errors).reshape(count, BINS).sum(1) / total,
         }
-    return found
+
+
+def _aurocs(
+    outcome: Outcome, groups: Integers, positive: Booleans, scores: Floats, count: int
+) -> Floats:
+    member = groups >= 0
+    values, rank = np.unique(scores[member], return_inverse=True)
+    ties, tie = np.unique(groups[member] * len(values) + rank, return_inverse=True)
+    group, weights = ties // len(values), outcome.row_weights[member]
+    positives, negatives = (
+        np.bincount(tie, weights * is_[member]) for is_ in (positive, ~positive)
+    )
+    in_group = np.bincount(group, negatives, count)
+    below = negatives.cumsum() - (in_group.cumsum() - in_group)[group] - negatives / 2
+    pairs = np.bincount(group, positives, count) * in_group
+    return np.bincount(group, positives * below, count) / np.where(pairs > 0, pairs, np.nan)

@@ -1,25 +1,29 @@
 """Every metric of one model on one set of rows. docs/metrics.md defines them."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import average_precision_score, f1_score
 
 from fairpipe.errors import FairpipeError
-from fairpipe.fairness import gaps
-from fairpipe.fairness.gaps import mean_gaps, mean_or_nan
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.fairness.gaps import Gaps, mean_or_nan
+from fairpipe.fairness.logits import earth_movers_gap, rows_by_cell, squared_mean_gap
+from fairpipe.fairness.outcome import Outcome
 from fairpipe.fairness.scores import Floats, Integers, auroc, decided_score
 
 METRICS = (
     *("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "worst_auroc", "mean_gap", "emd"),
     *("eo_gap", "eo_gap_max", "eo_gap_floor", "dp_gap", "dp_mean_gap", "score_sd"),
 )
+OF_SCORES = ("auroc", "aupr", "worst_auroc", "mean_gap", "emd", "dp_mean_gap", "score_sd")
 
 
 def compute_metrics(
     *,
-    labels: Integers,
-    scores: Floats,
-    decisions: Integers,
-    attributes: Integers,
+    labels: ArrayLike,
+    scores: ArrayLike,
+    decisions: ArrayLike,
+    attributes: ArrayLike,
     min_cell_rows: int = 10,
     shuffles: int = 200,
 ) -> dict[str, float]:
@@ -29,16 +33,25 @@ def compute_metrics(
     more than two classes, rows x classes of log-odds. `attributes` is rows x the attributes whose
     combinations form the groups, as codes from 0, with -1 for a missing value.
     """
-    labels, scores, decisions, attributes = map(np.asarray, (labels, scores, decisions, attributes))
-    _check_arrays(labels, scores, decisions, attributes)
-    if not len(labels):
+    outcome = Outcome(*map(np.asarray, (labels, scores, decisions, attributes)))
+    _check_arrays(outcome.labels, outcome.scores, outcome.decisions, outcome.attributes)
+    return measure(outcome, min_cell_rows, shuffles)
+
+
+def measure(outcome: Outcome, min_cell_rows: int = 10, shuffles: int = 200) -> dict[str, float]:
+    if not np.isfinite(outcome.scores).all():
+        raise FairpipeError("Some scores are not finite.")
+    if not outcome.row_weights.any():
         return dict.fromkeys(METRICS, np.nan)
-    groups = gaps.group_ids(attributes)
+    odds = Gaps(outcome, CRITERIA["equalized_odds"], min_cell_rows)
     found = {
-        **_performance(labels, scores, decisions),
-        **_gaps_within_labels(labels, scores, decisions, groups, min_cell_rows, shuffles),
-        **_gaps_across_labels(scores, decisions, groups, min_cell_rows),
-        "worst_auroc": _worst_auroc(labels, scores, groups, min_cell_rows),
+        **_performance(outcome),
+        **_between_logits(outcome, min_cell_rows),
+        "eo_gap": odds.mean(),
+        "eo_gap_max": odds.largest(),
+        "eo_gap_floor": odds.floor(shuffles),
+        "dp_gap": Gaps(outcome, CRITERIA["demographic_parity"], min_cell_rows).mean(),
+        "worst_auroc": _worst_auroc(outcome, min_cell_rows),
     }
     return {name: float(found[name]) for name in METRICS}
 
@@ -59,77 +72,59 @@ def _check_arrays(
             f"labels and decisions must number the classes from 0 to {classes - 1}. "
             "With more than two, scores needs a column for each."
         )
-    if not np.isfinite(scores).all():
-        raise FairpipeError("Some scores are not finite.")
 
 
-def balanced_accuracy(labels: Integers, decisions: Integers) -> float:
+def balanced_accuracy(
+    labels: Integers, decisions: Integers, weights: Floats | None = None
+) -> float:
     """The mean recall of the classes present. NaN if only one is."""
-    recalls = [np.mean(decisions[labels == label] == label) for label in np.unique(labels)]
-    return float(np.mean(recalls)) if len(recalls) > 1 else np.nan
+    weights = np.ones(len(labels)) if weights is None else weights
+    places = np.unique(labels, return_inverse=True)[1]
+    found, totals = (np.bincount(places, w) for w in (weights * (labels == decisions), weights))
+    recalls = found[totals > 0] / totals[totals > 0]
+    return float(recalls.mean()) if len(recalls) > 1 else np.nan
 
 
-def _performance(labels: Integers, scores: Floats, decisions: Integers) -> dict[str, float]:
-    present = np.unique(labels)
-    if len(present) < 2:
-        precisions = []
-    elif scores.ndim == 1:
-        precisions = [average_precision_score(labels, scores)]
-    else:
-        precisions = [average_precision_score(labels == k, scores[:, k]) for k in present]
-    scored = [1] if scores.ndim == 1 else present
-    f1 = f1_score(labels, decisions, labels=scored, average="macro") if precisions else np.nan
+def _performance(outcome: Outcome) -> dict[str, float]:
+    labels, scores, weights = outcome.labels, outcome.scores, outcome.weights
+    present = np.unique(labels[outcome.row_weights > 0])
+    columns = {1: scores} if scores.ndim == 1 else {k: scores[:, k] for k in present}
+    aupr = f1 = np.nan
+    if len(present) > 1:
+        aupr = mean_or_nan(
+            average_precision_score(labels == k, own, sample_weight=weights)
+            for k, own in columns.items()
+        )
+        f1 = f1_score(
+            labels, outcome.decisions, labels=list(columns), average="macro", sample_weight=weights
+        )
     return {
-        "auroc": auroc(labels, scores),
-        "aupr": mean_or_nan(precisions),
-        "accuracy": float(np.mean(labels == decisions)),
-        "balanced_accuracy": balanced_accuracy(labels, decisions),
+        "auroc": auroc(labels, scores, weights),
+        "aupr": aupr,
+        "accuracy": float(np.average(outcome.correct, weights=weights)),
+        "balanced_accuracy": balanced_accuracy(labels, outcome.decisions, weights),
         "f1": f1,
         "score_sd": float(decided_score(scores).std()),
     }
 
 
-def _gaps_within_labels(
-    labels: Integers,
-    scores: Floats,
-    decisions: Integers,
-    groups: Integers,
-    min_rows: int,
-    shuffles: int,
-) -> dict[str, float]:
-    by_label = gaps.comparable_cells(labels, groups, min_rows)
-    own = scores if scores.ndim == 1 else scores[np.arange(len(labels)), labels]
-    correct = labels == decisions
-    in_decisions = [mean_gaps(correct, cells) for cells in by_label]
-    rng = np.random.default_rng(0)
+def _between_logits(outcome: Outcome, least: int) -> dict[str, float]:
+    labels, scores, groups = outcome.labels, outcome.scores, outcome.groups()
+    own = scores if scores.ndim == 1 else scores[np.arange(len(labels)), labels.astype(np.int64)]
+    cells = (rows_by_cell(np.where(labels == k, groups, -1), least) for k in np.unique(labels))
+    by_label = [same_label for same_label in cells if len(same_label) > 1]
+    members = rows_by_cell(groups, least)
     return {
-        "mean_gap": mean_or_nan((mean_gaps(own, cells) ** 2).mean() for cells in by_label),
-        "emd": mean_or_nan(gaps.earth_movers_gaps(own, cells).mean() for cells in by_label),
-        "eo_gap": mean_or_nan(pairs.mean() for pairs in in_decisions),
-        "eo_gap_max": max((pairs.max() for pairs in in_decisions), default=np.nan),
-        "eo_gap_floor": mean_or_nan(
-            gaps.shuffled_gap(correct, cells, shuffles, rng) for cells in by_label
-        ),
+        "mean_gap": mean_or_nan(squared_mean_gap(own, cells) for cells in by_label),
+        "emd": mean_or_nan(earth_movers_gap(own, cells) for cells in by_label),
+        "dp_mean_gap": squared_mean_gap(scores, members) if len(members) > 1 else np.nan,
     }
 
 
-def _gaps_across_labels(
-    scores: Floats, decisions: Integers, groups: Integers, min_rows: int
-) -> dict[str, float]:
-    members = [rows for rows in gaps.rows_by_group(groups) if len(rows) >= min_rows]
-    if len(members) < 2:
-        return {"dp_gap": np.nan, "dp_mean_gap": np.nan}
-    chosen = decisions if scores.ndim == 1 else decisions[:, None] == np.arange(scores.shape[1])
-    return {
-        "dp_gap": mean_gaps(chosen, members).mean(),
-        "dp_mean_gap": (mean_gaps(scores, members) ** 2).mean(),
-    }
-
-
-def _worst_auroc(labels: Integers, scores: Floats, groups: Integers, min_rows: int) -> float:
+def _worst_auroc(outcome: Outcome, least: int) -> float:
     """Small cells are left out here too: one positive row would often set the minimum."""
-    areas = []
-    for rows in gaps.rows_by_group(groups):
-        rows = rows[np.bincount(labels[rows])[labels[rows]] >= min_rows]
-        areas.append(auroc(labels[rows], scores[rows]))
+    labels, weights, areas = outcome.labels.astype(np.int64), outcome.row_weights, []
+    for rows in rows_by_cell(outcome.groups(), 2 * least):
+        rows = rows[np.bincount(labels[rows])[labels[rows]] >= least]
+        areas.append(auroc(labels[rows], outcome.scores[rows], weights[rows]))
     return min((area for area in areas if not np.isnan(area)), default=np.nan)

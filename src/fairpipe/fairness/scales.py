@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairpipe.fairness.scores import Floats
+from fairpipe.fairness.scores import Floats, Integers
 
 
 class Bounded(NamedTuple):
@@ -17,6 +17,9 @@ class Bounded(NamedTuple):
     share: Floats
     lower: Floats
     upper: Floats
+
+    def at(self, cells: Integers) -> "Bounded":
+        return Bounded(*(values[cells] for values in self))
 
 
 class Scale(ABC):

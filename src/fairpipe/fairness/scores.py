@@ -1,5 +1,6 @@
 """From a model's logits to scores, a threshold and decisions."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,34 +22,42 @@ def log_odds(logits: NDArray[Any]) -> Floats:
     return logits - np.logaddexp(before, after)
 
 
-def counts_by_score(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Any, Any]:
-    """The distinct scores, rising, and the numbers of positive and negative rows at each."""
+def counts_by_score(
+    positive: Booleans, scores: Floats, weights: Floats | None = None
+) -> tuple[Floats, Any, Any]:
+    """The distinct scores, rising, and the weight of the positive and negative rows at each."""
     values, place = np.unique(scores, return_inverse=True)
-    positives = np.bincount(place, weights=positive, minlength=len(values))
-    return values, positives, np.bincount(place, minlength=len(values)) - positives
+    weights = np.ones(len(scores)) if weights is None else weights
+    return values, np.bincount(place, weights * positive), np.bincount(place, weights * ~positive)
 
 
-def auroc(labels: Integers, scores: Floats) -> float:
+def auroc(labels: Integers, scores: Floats, weights: Floats | None = None) -> float:
     """With several classes, the mean over those present. NaN if only one is."""
-    if len(present := np.unique(labels)) < 2:
+    if len(present := np.unique(labels if weights is None else labels[weights > 0])) < 2:
         return np.nan
     if scores.ndim == 2:
-        return float(np.mean([auroc((labels == k).astype(int), scores[:, k]) for k in present]))
-    _, positives, negatives = counts_by_score(labels == 1, scores)
+        return float(np.mean([auroc(1 * (labels == k), scores[:, k], weights) for k in present]))
+    _, positives, negatives = counts_by_score(labels == 1, scores, weights)
     wins = positives @ (negatives.cumsum() - negatives / 2)
     return float(wins / (positives.sum() * negatives.sum()))
 
 
-def best_threshold(labels: Integers, scores: Floats) -> float:
+def best_threshold(labels: Integers, scores: Floats, weights: Floats | None = None) -> float:
     """The cut with the largest TPR - FPR, midway between two scores. 0 if there is none to find."""
-    if scores.ndim == 2 or len(np.unique(labels)) < 2:
+    if scores.ndim == 2:
         return 0.0
-    values, positives, negatives = counts_by_score(labels == 1, scores)
-    if len(values) < 2:
+    values, positives, negatives = counts_by_score(labels == 1, scores, weights)
+    if len(values) < 2 or not (positives.any() and negatives.any()):
         return 0.0
     gain = negatives.cumsum() / negatives.sum() - positives.cumsum() / positives.sum()
     cut = gain[:-1].argmax()
     return float(values[cut : cut + 2].mean())
+
+
+def mean_of_known(rows: Iterable[Floats]) -> Floats:
+    stacked = np.array(list(rows), dtype=np.float64)
+    with np.errstate(invalid="ignore"):
+        return np.nansum(stacked, axis=0) / (~np.isnan(stacked)).sum(0)
 
 
 def decide(scores: Floats, threshold: float) -> Integers:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fairpipe.settings.experiment import Subset
+from fairpipe.fairness.outcome import Subset
 from fairpipe.settings.methods import METHODS, Conditioning, Training
 
 S = TypeVar("S", bound=Training)
@@ -86,7 +86,9 @@ class FittedAtOnce(Method[S]):
     """A method that takes no gradient steps, and so skips the training loop."""
 
     @abstractmethod
-    def fit(self, x: NDArray[np.float32], y: NDArray[np.int64]) -> None: ...
+    def fit(
+        self, x: NDArray[np.float32], y: NDArray[np.int64], weights: NDArray[Any] | None = None
+    ) -> None: ...
 
     def loss(self, batch: Batch) -> Tensor:
         raise TypeError("This method has no loss. Call fit.")

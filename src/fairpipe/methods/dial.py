@@ -10,12 +10,12 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.attributes import attribute_cross_entropy
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.erm import Erm
 from fairpipe.methods.losses import cross_entropy
 from fairpipe.networks.encoders import mlp
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import DialSettings
 
 

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import Batch, Method, Output, Problem, S
 from fairpipe.methods.losses import cross_entropy
 from fairpipe.networks.encoders import build_encoder, tapering_head
-from fairpipe.settings.experiment import Subset
 
 
 class Erm(Method[S]):

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.attributes import attribute_cross_entropy
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.losses import as_masks, cross_entropy
 from fairpipe.networks.encoders import build_encoder, mlp
 from fairpipe.networks.latents import Gaussian, build_decoder, frozen, reconstruction_error
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import FfvaeSettings
 
 HIDDEN = 128

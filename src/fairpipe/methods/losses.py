@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fairpipe.settings.experiment import Subset
+from fairpipe.fairness.outcome import Subset
 from fairpipe.settings.methods import Form
 
 

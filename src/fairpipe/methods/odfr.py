@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.attributes import attribute_cross_entropy, negative_entropy
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.losses import cross_entropy
 from fairpipe.networks.encoders import build_trunk, mlp
 from fairpipe.networks.latents import Gaussian, frozen
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import OdfrSettings
 
 

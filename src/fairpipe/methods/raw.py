@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.losses import cross_entropy
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import RawSettings
 
 

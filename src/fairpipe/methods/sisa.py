@@ -7,6 +7,7 @@ sensitive, and has a block of outputs per attribute. h decides from both.
 import torch
 from torch import Tensor
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.losses import (
     as_masks,
@@ -17,7 +18,6 @@ from fairpipe.methods.losses import (
     selective_invariance,
 )
 from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head, with_mask
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import SelectiveSettings, SisaSettings
 from fairpipe.settings.sisa_sizes import mask_count
 

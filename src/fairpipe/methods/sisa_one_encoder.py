@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods import losses
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.sisa import draw_masks, each_with_each, weighted_sum
 from fairpipe.networks.encoders import build_encoder, shape_with_mask, tapering_head
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import SelectiveSettings
 
 

@@ -1,12 +1,14 @@
 """Boosted trees, grown by scikit-learn and kept as tensors, so that they need no pickle."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import FittedAtOnce, Output, Problem
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import TreesSettings
 
 
@@ -30,7 +32,9 @@ class Trees(FittedAtOnce[TreesSettings]):
         # A class that no training row has is never decided.
         self.register_buffer("baseline", torch.full((problem.outputs,), -30, dtype=torch.float64))
 
-    def fit(self, x: NDArray[np.float32], y: NDArray[np.int64]) -> None:
+    def fit(
+        self, x: NDArray[np.float32], y: NDArray[np.int64], weights: NDArray[Any] | None = None
+    ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier  # predicting does without it
 
         grown = HistGradientBoostingClassifier(
@@ -41,7 +45,7 @@ class Trees(FittedAtOnce[TreesSettings]):
             # It holds back a tenth of the rows, which must have some of each class.
             early_stopping=bool(np.bincount(y)[y].min() >= 20),
             random_state=torch.initial_seed(),
-        ).fit(x, y)
+        ).fit(x, y, None if weights is None else weights / weights.mean())
         outputs = grown.classes_ if self.problem.outputs > 1 else np.array([0])
         if self.problem.outputs > 1 and len(outputs) == 2:  # one logit, against the first class
             self.baseline[outputs[0]], outputs = 0, outputs[1:]

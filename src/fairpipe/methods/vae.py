@@ -2,11 +2,11 @@
 
 from torch import Tensor, nn
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import Batch, Method, Output, Problem
 from fairpipe.methods.losses import cross_entropy
 from fairpipe.networks.encoders import build_encoder
 from fairpipe.networks.latents import Gaussian, build_decoder, reconstruction_error
-from fairpipe.settings.experiment import Subset
 from fairpipe.settings.methods import Training
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from fairpipe import specs
 from fairpipe.errors import FairpipeError, listing
+from fairpipe.fairness.outcome import Subset, nonempty_subsets
 from fairpipe.plan import edits
 from fairpipe.plan.data import PlannedData
 from fairpipe.plan.jobs import Jobs
 from fairpipe.plan.survey import Surveyor
 from fairpipe.settings.config import General
-from fairpipe.settings.experiment import Experiment, Subset, nonempty_subsets, subset_name
+from fairpipe.settings.experiment import Experiment, subset_name
 from fairpipe.settings.methods import METHODS, Conditioning, Training, plugins_of
 from fairpipe.settings.variants import DEFAULT
 from fairpipe.specs import Context, Result, Spec, SplitSpec
@@ -43,6 +44,7 @@ class ExperimentPlan:
 
     def on_every_domain(self, method: str) -> tuple[list[SplitSpec], list[Result]]:
         """One method's candidates with the first seed, and no row kept back for testing."""
+        self._check_methods()
         split, variants = self._split(None, tested=False), self.experiment.variants()[method]
         candidates = {name: variants.settings[name] for name in variants.candidates}
         return [split], [
@@ -51,6 +53,7 @@ class ExperimentPlan:
         ]
 
     def _check_methods(self) -> None:
+        self.experiment.policy_in_force.check(self.data.classes)
         for method in self.experiment.methods if self.data.classes > 2 else ():
             if METHODS[method].two_classes_only:
                 raise FairpipeError(
@@ -206,15 +209,20 @@ class ExperimentPlan:
             **judged,
             probes=experiment.probes,
         )
+        # Without a stated policy the released columns tell all, so a stored run still serves.
+        policy = experiment.stated_policy
+        code = edits.of_decider(entry.decisions)
+        code |= edits.of_criterion(experiment.policy_in_force.criterion.name)
         judging |= {"plugins": plugins, "decisions": entry.decisions}
         evaluate = self.jobs.add(
             specs.EvaluateSpec,
             self._context(f"evaluate {task}", split, [embed], **judging),
-            parts=[entry.decider],
-            code=edits.of_decider(entry.decisions),
+            parts=[entry.decider, *(["people"] if experiment.group else [])],
+            code=code,
             **judged,
             evaluation=experiment.evaluation,
             decider=entry.decider,
+            policy=policy and policy.model_copy(update={"tolerance": None}),
             decision_settings=points[0].model_dump(
                 mode="json", include=set(entry.decision_settings)
             ),

@@ -104,11 +104,12 @@ class Planner:
             extra["declaration"] = repr(VIEWS[name])
         elif stage == "export":
             own, _, method = name.rpartition(".")
-            layouts = [self.layout(own, method)]
+            layouts = [self._with_deciding(self.layout(own, method))]
+        elif stage == "report":
+            layouts = [self._with_deciding(self.layout(name))]
+            extra["template"] = file_digest(REPORT_TEMPLATE)
         else:
             layouts = [self.layout(name)]
-        if stage == "report":
-            extra["template"] = file_digest(REPORT_TEMPLATE)
         needs = self._needs(stage, name)
         for layout in layouts if set(needs) - {"splits"} else ():
             self._check_licence(layout)
@@ -128,6 +129,25 @@ class Planner:
         )
         self.requested[key] = cast(PublishSpec, spec)
         return self.requested[key]
+
+    def _with_deciding(self, layout: Layout) -> Layout:
+        """A report and a model folder must pick a method's point on the same rows: the folds'.
+
+        A model from format 1 picked on its own validation rows. It goes on deciding as it did,
+        and is tested at that point, until a policy is stated.
+        """
+        settings, deciding = layout.settings, []
+        for method in dict.fromkeys(result.method for result in layout.results):
+            has_choice = len(settings.variants()[method].candidates) > 1
+            if method in settings.exportable and (has_choice or METHODS[method].decision_settings):
+                final = self.layout(layout.name, method).results
+                runs = (self.jobs.spec(f"{run}/spec.json") for r in final for run in r.runs)
+                is_kept = not settings.policy and all(
+                    map(self.jobs.stored.finished_in_format_1, runs)
+                )
+                results = final if is_kept else self.layout(layout.name).results
+                deciding += [result for result in results if result.method == method]
+        return layout.model_copy(update={"deciding": deciding})
 
     def _needs(self, stage: str, name: str) -> tuple[str, ...]:
         if stage == "view":
@@ -199,7 +219,9 @@ def _files(layout: Layout, need: str) -> list[str]:
         "models": products(
             specs.TrainSpec, (run for result in layout.results for run in result.runs)
         ),
-        "metrics": products(specs.EvaluateSpec, (result.evaluated for result in layout.results)),
+        "metrics": products(
+            specs.EvaluateSpec, (r.evaluated for r in (*layout.results, *layout.deciding))
+        ),
         "probes": products(specs.ProbeSpec, (result.probed for result in layout.results)),
         "embeddings": products(specs.EmbedSpec, (result.embedded for result in layout.results)),
     }[need]
@@ -213,7 +235,10 @@ def _without_unneeded(layout: Layout, needs: tuple[str, ...]) -> Layout:
         settings["probes"], folders["probed"] = Probes(), ""
     if "metrics" not in needs:
         settings["evaluation"], folders["evaluated"] = Evaluation(), ""
-    results = [result.model_copy(update=folders) for result in layout.results]
+    kept = {
+        name: [result.model_copy(update=folders) for result in getattr(layout, name)]
+        for name in ("results", "deciding")
+    }
     return layout.model_copy(
-        update={"settings": layout.settings.model_copy(update=settings), "results": results}
+        update={"settings": layout.settings.model_copy(update=settings), **kept}
     )

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from types import FrameType
 from typing import Any
 
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import NOT_PASSED, REQUIRE_PASS, FairpipeError
 from fairpipe.plan import forecast
 from fairpipe.plan.planner import Planner, study_targets
 from fairpipe.specs import Context, PublishSpec, Spec
@@ -121,10 +121,22 @@ class Rules:
         with one_message():
             return self._under_results(self.planner.own_targets() or study_targets())
 
-    def print_reports(self) -> None:
-        for spec in self.planner.requested.values():
-            if spec.stage == "report":
-                print(f"Open {self.planner.results}/experiments/{spec.name}/report.html")
+    def print_verdicts(self) -> None:
+        """At exit, since Snakemake calls no handler when there was nothing to be done."""
+        reports = [spec for spec in self.planner.requested.values() if spec.stage == "report"]
+        with chdir(self._directory), one_message():  # Snakemake has left its --directory again
+            passed = [self._print_verdict(spec) for spec in reports if self._is_current(spec)]
+            if os.environ.get(REQUIRE_PASS) and self.planner.requested and not reports:
+                raise FairpipeError("--require-pass needs a report among the targets.")
+        if os.environ.get(REQUIRE_PASS) and not all(passed):
+            sys.stdout.flush()
+            os._exit(NOT_PASSED)  # a handler at exit cannot set the status in any other way
+
+    def _print_verdict(self, report: PublishSpec) -> bool:
+        folder = self.planner.results / report.experiments[0].folder
+        verdict = read_json(folder / "verdict.json")
+        print("", *verdict["summary"], f"Open {folder}/report.html", sep="\n")
+        return verdict["verdict"] == "pass"
 
     def print_reasons(self) -> None:
         with one_message():

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from fairpipe.errors import FairpipeError
 from fairpipe.specs import Spec, read_spec
+from fairpipe.storage import reading
 from fairpipe.versions import CHANGES
 
 FORMAT_1_CODE = Path(__file__).with_name("format1.json")
@@ -50,6 +51,11 @@ class Stored:
 
     def is_whole(self, spec: Spec) -> bool:
         return all(file.exists() for file in spec.files(self.results))
+
+    def finished_in_format_1(self, spec: Spec) -> bool:
+        record = self.results / spec.record
+        with reading(record):
+            return record.exists() and json.loads(record.read_bytes())["format"] == 1
 
     def why_redone(self, spec: Spec) -> list[str]:
         """Why a finished run of the same job will not do. Empty if there is none."""

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fairpipe.evaluation.intervals import Resampled
+from fairpipe.evaluation import differences
 from fairpipe.evaluation.leakage import label_reference, protected, strongest
 from fairpipe.evaluation.results import Results, over_seeds
-from fairpipe.fairness import bootstrap
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import COLUMNS, headings, numbers
 from fairpipe.reporting.table import Cell, Number, Table
@@ -34,7 +33,7 @@ def comparison(results: Results) -> str:
 
 def picked_points(results: Results, method: str) -> str:
     picks = results.selection[results.selection["method"] == method]
-    points = [_point(row.variant, row.strength) or DEFAULT for row in picks.itertuples()]
+    points = [point_name(row.variant, row.strength) or DEFAULT for row in picks.itertuples()]
     if len(set(points)) == 1:
         return points[0]
     return "; ".join(
@@ -42,14 +41,14 @@ def picked_points(results: Results, method: str) -> str:
     )
 
 
-def _point(variant: str, strength: float) -> str:
+def point_name(variant: str, strength: float) -> str:
     parts = [] if variant == DEFAULT else [variant]
     return ", ".join(parts if np.isnan(strength) else [*parts, f"strength {strength:g}"])
 
 
 def _named(method: str, variant: str, strength: float = np.nan) -> str:
     needs = "needs the attributes" if METHODS[method].needs_attributes else ""
-    details = ", ".join(filter(None, [_point(variant, strength), needs]))
+    details = ", ".join(filter(None, [point_name(variant, strength), needs]))
     return METHODS[method].title + (f" ({details})" if details else "")
 
 
@@ -79,30 +78,27 @@ def _differences(results: Results) -> Table:
     first, *others = methods = list(results.variants)
     pairs = [(method, first) for method in others]
     pairs += [
-        (m, rival) for m in others if (rival := METHODS[m].rival) in methods and rival != first
+        (m, str(rival)) for m in others if (rival := METHODS[m].rival) in methods and rival != first
     ]
-    least = results.layout.settings.evaluation.min_cell_rows
-    outputs = results.selected_predictions() if pairs else ()
-    resampled = Resampled.draw(outputs, results.prepared.rows, least)
     rows: list[list[Cell]] = []
-    for method, other in pairs:
-        rows.append([f"{METHODS[method].title} minus {METHODS[str(other)].title}"])
-        ours, theirs = resampled.of(method), resampled.of(str(other))
-        for metric in bootstrap.RESAMPLED:
-            values = ours[metric] - theirs[metric]
+    for (method, other), found in zip(
+        pairs, differences.paired_differences(results, pairs), strict=True
+    ):
+        rows.append([f"{METHODS[method].title} minus {METHODS[other].title}"])
+        for metric, interval in zip(differences.COMPARED, found, strict=True):
             _, digits, scale = COLUMNS[metric]
-            value, low, high = (Number(v * scale, digits) for v in bootstrap.interval(values))
+            value, low, high = (Number(v * scale, digits) for v in interval)
             rows[-1].append("-" if np.isnan(value.value) else f"{value} ({low} to {high})")
     return Table(
         "Paired differences",
-        ["Methods", *headings(bootstrap.RESAMPLED)],
+        ["Methods", *headings(differences.COMPARED)],
         rows,
         [
-            f"In brackets, a 95% interval from {bootstrap.RESAMPLES} resamples of the people, "
+            f"In brackets, a 95% interval from {differences.RESAMPLES} resamples of the people, "
             "the same for both methods. It is for the mean over these seeds, and leaves out the "
             "variation from training again.",
-            "Both gaps include sampling noise, which pulls their difference and its interval "
-            "towards 0. Where the floor is near the gaps, the true one may lie well outside it.",
+            "These are measured gaps, each with its floor in it, and a more accurate model has a "
+            "lower floor. The report allows for that before it calls a method fairer.",
         ],
     )
 

@@ -1,25 +1,26 @@
 """What stands over and under a table: its data, scale, protocol and selection rule."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
 from fairpipe.errors import listing
 from fairpipe.evaluation.cells import small_cells
+from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.evaluation.results import Results
-from fairpipe.fairness.selection import describe
+from fairpipe.fairness.accuracy import NEAR_CHANCE
 from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variables import Rotations
 
 COLLAPSED_BELOW = 0.1
 COLLAPSED_SHARE = 0.1
-NEAR_CHANCE = 0.02
 
 
 def titled(title: str, experiments: Iterable[Results]) -> str:
-    drawn = any(results.layout.stand_in for results in experiments)
-    return f"{title} (stand-in data)" if drawn else title
+    return max((results.titled(title) for results in experiments), key=len)
 
 
 def data_note(results: Results) -> str:
@@ -45,18 +46,6 @@ def target_note(rows: pd.DataFrame, cohort: Cohort) -> str:
     if len(classes) > 2:
         return f"The target {target.label} has {len(classes)} classes."
     return f"The positive class of {target.label} is {' or '.join(target.positive or classes[1:])}."
-
-
-def left_out_notes(
-    rows: pd.DataFrame, cohort: Cohort, dropped: dict[str, int], own_table: bool
-) -> Iterator[str]:
-    if dropped:
-        # Prepared data files a row without a person under the config's key for that column.
-        yield f"Rows dropped: {_counted(dropped).replace('(no group)', '(no person)')}."
-    if own_table and dropped.keys() & {"no label", "no domain", "no group"}:
-        yield f"These count as blank (reading.missing): {', '.join(cohort.reading.missing)}."
-    if (missing := rows[cohort.attribute_names].isna().sum()).any():
-        yield f"Rows in no group, for lack of a value: {_counted(missing[missing > 0])}."
 
 
 def scale_note(results: Results) -> str:
@@ -110,13 +99,29 @@ def selection_note(results: Results) -> str:
     best = f"the epoch with the best {'AUROC' if binary else 'accuracy'}"
     rules = [" or ".join(best if keep == "best" else "the last epoch" for keep in sorted(keeps))]
     if binary:
-        rules.append("the threshold with the largest TPR - FPR")
+        point = results.layout.settings.policy_in_force.point
+        words = "with the largest TPR - FPR" if point.kind == "balanced" else point.words
+        rules.append(f"the threshold {words}")
     rules += [
-        f"{METHODS[method].title}'s point with {describe(variants.selection, variants.gap)}"
+        f"{METHODS[method].title}'s point with {_sought(variants.selection, results)}"
         for method, variants in results.variants.items()
         if results.has_choice(method)
     ]
     return f"Selection, on {share:.0%} of the source rows kept for validation: {'; '.join(rules)}."
+
+
+def _sought(selection: Selection, results: Results) -> str:
+    settings = results.layout.settings
+    policy = settings.policy_in_force
+    gap = f"gap by {policy.criterion.title}" if settings.stated_policy else "eo_gap"
+    merit = "cost-weighted accuracy" if policy.point.kind == "cost_ratio" else "balanced accuracy"
+    within = f"the smallest {gap} within {selection.accuracy_loss:g} of the best {merit}"
+    return {
+        "best_auroc": "the best AUROC",
+        "smallest_gap": f"the smallest {gap}",
+        "smallest_gap_within": within,
+        "within_tolerance": f"{within}, among those that come nearest to passing",
+    }[selection.rule]
 
 
 def context_notes(results: Results) -> list[str]:
@@ -131,39 +136,38 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
     ]
     if count := len(small_cells(results)):
         least = results.layout.settings.evaluation.min_cell_rows
-        notes.append(
-            f"{count} cell(s) of under {least} rows are left out of the gaps, and listed in "
-            f"{results.layout.folder}/small_cells.csv."
-        )
+        listed = f", and listed in {results.layout.folder}/small_cells.csv"
+        listed = "" if results.layout.settings.is_restricted else listed
+        notes.append(f"{count} cell(s) of under {least} rows are left out of the gaps{listed}.")
     return [*notes, *warnings(results, shown)]
 
 
 def warnings(results: Results, shown: pd.DataFrame) -> list[str]:
+    """Of the ways to a small gap that are no fairness."""
     titles = {method: METHODS[method].title for method in results.variants}
-    return false_fairness(shown, results.metrics, len(results.prepared.classes), titles)
-
-
-def false_fairness(
-    shown: pd.DataFrame, metrics: pd.DataFrame, classes: int, titles: Mapping[str, str]
-) -> list[str]:
-    """Warnings of the ways to a small gap that are no fairness."""
-    notes = []
-    outputs = shown.groupby(["method", "variant", "subset", "strength"], sort=False, dropna=False)
-    widest = metrics.groupby(["method", "variant"])["score_sd"].median().max()
-    collapsed = outputs["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
-    if collapsed.any():
-        notes.append(
-            f"Scores have collapsed for {_flagged(collapsed, titles)}: the logit deviation is "
-            f"under {COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. "
-            "Their small Mean and EMD are no evidence of fairness."
-        )
-    chance = 1 / classes
-    if (guessing := outputs["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
+    notes, chance = collapsed(shown, results.metrics, titles), 1 / len(results.prepared.classes)
+    if (guessing := _outputs(shown)["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
         notes.append(
             f"Decisions are hardly better than guessing for {_flagged(guessing, titles)}. Their "
             "gaps mean little: deciding the same for everyone gives an eo_gap of 0."
         )
     return notes
+
+
+def collapsed(shown: pd.DataFrame, metrics: pd.DataFrame, titles: Mapping[str, str]) -> list[str]:
+    widest = metrics.groupby(["method", "variant"])["score_sd"].median().max()
+    narrow = _outputs(shown)["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
+    if not narrow.any():
+        return []
+    return [
+        f"Scores have collapsed for {_flagged(narrow, titles)}: the logit deviation is "
+        f"under {COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. "
+        "Their small Mean and EMD are no evidence of fairness."
+    ]
+
+
+def _outputs(shown: pd.DataFrame) -> Any:
+    return shown.groupby(["method", "variant", "subset", "strength"], sort=False, dropna=False)
 
 
 def _flagged(flags: pd.Series, titles: Mapping[str, str]) -> str:
@@ -172,10 +176,6 @@ def _flagged(flags: pd.Series, titles: Mapping[str, str]) -> str:
         f"{titles[method]} ({row['sum']} of {row['size']} outputs)"
         for method, row in counts.iterrows()
     )
-
-
-def _counted(counts: dict[str, int] | pd.Series) -> str:
-    return ", ".join(f"{count:,} ({reason})" for reason, count in counts.items())
 
 
 def data_notes(experiments: Iterable[Results]) -> list[str]:

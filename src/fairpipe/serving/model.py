@@ -14,13 +14,14 @@ import pandas as pd
 from fairpipe.data.columns import column_of
 from fairpipe.data.table import Piece, as_read, read_table_in_pieces
 from fairpipe.errors import FairpipeError, as_names, listing, require, suggestion
+from fairpipe.fairness.outcome import Subset
 from fairpipe.fairness.scores import score_columns
 from fairpipe.methods.base import Method
 from fairpipe.serving.card import PLUGIN, Card, Choice
 from fairpipe.serving.inputs import ImageInputs, TableInputs, images_in
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Reading
-from fairpipe.settings.experiment import Subset, subset_name
+from fairpipe.settings.experiment import subset_name
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.plugins import load_plugin, read_plugin
 from fairpipe.training.device import pick_device

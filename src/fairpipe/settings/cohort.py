@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from fairpipe.errors import suggestion
-from fairpipe.settings.base import Settings
+from fairpipe.settings.base import Settings, added
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.variables import Rotations, Text, Values, Variable
 
@@ -74,6 +74,7 @@ class Cohort(Settings):
     categorical: tuple[Text, ...] = ()
     where: dict[Text, Values] = Field(default_factory=dict)
     sample: PositiveInt | None = None
+    weight: Text | None = added(None)
 
     @field_validator("dataset")
     @classmethod
@@ -116,3 +117,9 @@ class Cohort(Settings):
     @property
     def has_image_inputs(self) -> bool:
         return self.images is not None and self.images.flatten is None
+
+
+def free_name(column: str) -> str | None:
+    """Another name for an attribute whose own cannot stand in the outputs."""
+    name = f"{column}_" if column in OUTPUT_COLUMNS else column.replace("+", " plus")
+    return None if name == column else name

@@ -21,7 +21,7 @@ from fairpipe.settings.variants import expand
 Layer = dict[str, Any]
 
 # Half of one variable merged with half of another would mean nothing.
-REPLACED_WHOLE = ("target", "domain", "where")
+REPLACED_WHOLE = ("target", "domain", "where", "operating_point")
 
 
 class General(Settings):

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from fairpipe.settings.base import Settings
 
+SelectionRule = Literal["best_auroc", "smallest_gap", "smallest_gap_within", "within_tolerance"]
 ProbeKind = Literal["linear", "mlp", "trees", "paper"]
 IN_DECISIONS = ("eo_gap", "eo_gap_floor", "score_sd")
 """Gaps between logits shrink with the logits, so no table shows one without these."""
@@ -33,7 +34,7 @@ class Probes(Settings):
 
 
 class Selection(Settings):
-    rule: Literal["best_auroc", "smallest_gap", "smallest_gap_within"] = "best_auroc"
+    rule: SelectionRule = "best_auroc"
     accuracy_loss: Annotated[float, Field(ge=0, le=1)] = 0.01
 
     @model_validator(mode="before")

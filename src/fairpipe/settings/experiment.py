@@ -1,7 +1,6 @@
 """An experiment: a cohort, the methods to train on it, and how they are judged."""
 
 from functools import cached_property
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -15,28 +14,23 @@ from pydantic import (
 )
 
 from fairpipe.errors import suggestion
-from fairpipe.settings.base import parse
+from fairpipe.fairness.outcome import Subset
+from fairpipe.fairness.policy import DEFAULT_CRITERION, Policy
+from fairpipe.settings.base import added, parse
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes, Report, Selection
 from fairpipe.settings.methods import METHODS
+from fairpipe.settings.policy import PolicySettings
 from fairpipe.settings.translator import TranslatorKind, TranslatorSettings
 from fairpipe.settings.variables import Rotations, Values
 from fairpipe.settings.variants import Variants, expand
-
-Subset = tuple[int, ...]
-"""Sensitive attributes, by their places in the config."""
 
 Seeds = Annotated[
     tuple[NonNegativeInt, ...],
     Field(min_length=1),
     AfterValidator(lambda seeds: tuple(dict.fromkeys(seeds))),
 ]
-
-
-def nonempty_subsets(attributes: int) -> list[Subset]:
-    sizes = range(1, attributes + 1)
-    return [subset for size in sizes for subset in combinations(range(attributes), size)]
 
 
 def subset_name(subset: Subset, attributes: list[str]) -> str:
@@ -76,6 +70,7 @@ class Experiment(Cohort):
     note: str | None = None
     restricted: bool = False
     report: Report = Report()
+    policy: PolicySettings | None = added(None)
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -111,6 +106,15 @@ class Experiment(Cohort):
                 raise ValueError(f"{method} reads a table's columns, not images.")
         if self.held_out and self.domain is None:
             raise ValueError("held_out needs a domain.")
+        if self.policy and self.policy.operating_point and not self.splits.validation:
+            raise ValueError(
+                "an operating point is set on validation rows. Raise splits.validation."
+            )
+        if self.policy and self.policy.criterion not in (None, self._dial_criterion):
+            raise ValueError(
+                f"policy.criterion is {self.policy.criterion}, but the dial's is "
+                f"{self._dial_criterion}. Delete the dial's: it follows the policy."
+            )
         return self
 
     @cached_property
@@ -127,7 +131,7 @@ class Experiment(Cohort):
                 method,
                 block,
                 shared=self._shared(method),
-                select=self.select,
+                select=self.select or ("within_tolerance" if self.policy else None),
                 where=f"{where}.{method}",
             )
             for method, block in self.methods.items()
@@ -136,9 +140,33 @@ class Experiment(Cohort):
     def _shared(self, method: str) -> dict[str, Any]:
         entry = METHODS[method]
         original = self.methods.get(entry.ablates or "", {})
-        return self.training | {
-            k: v for k, v in original.items() if k in entry.settings.model_fields
-        }
+        aim = {"criterion": self._dial_criterion} if "criterion" in entry.decision_settings else {}
+        return (
+            aim
+            | self.training
+            | {k: v for k, v in original.items() if k in entry.settings.model_fields}
+        )
+
+    @property
+    def _dial_criterion(self) -> str:
+        """The dial's own setting, which came before `policy`, and otherwise the policy's."""
+        own = self.methods.get("dial", {}).get("criterion")
+        own = own[0] if isinstance(own, list) and own else own  # of a sweep, the first
+        return own or (self.policy and self.policy.criterion) or DEFAULT_CRITERION
+
+    @cached_property
+    def stated_policy(self) -> PolicySettings | None:
+        """None if nothing departs from the default."""
+        selections = (variants.selection.rule for variants in self.variants().values())
+        is_plain = self._dial_criterion == DEFAULT_CRITERION and self.policy is None
+        if is_plain and "within_tolerance" not in selections:
+            return None
+        stated = self.policy or PolicySettings()
+        return stated.model_copy(update={"criterion": self._dial_criterion})
+
+    @property
+    def policy_in_force(self) -> Policy:
+        return (self.stated_policy or PolicySettings()).resolved
 
     def follows(self, other: "Experiment | None") -> bool:
         """Whether it is `other`, but for seeds, methods dropped or added, and disk budgets."""
@@ -152,6 +180,7 @@ class Experiment(Cohort):
             "probes",
             "embedded_train_rows",
             "evaluation",
+            "policy",
         }
         ours, theirs = (
             (x.cohort, x.model_dump(include=same, exclude={"translator": {"disk_budget_gb"}}))

@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fairpipe.fairness.policy import DEFAULT_CRITERION
 from fairpipe.settings.base import Settings
+from fairpipe.settings.policy import CriterionName
 from fairpipe.settings.sisa_sizes import split_width
 
 Form = Literal["code", "algorithm"]
 Conditioning = Literal["label", "attributes"]
 """What a translator preserves: G the label, G^s the label and the attributes."""
-
-Criterion = Literal["equalized_odds", "demographic_parity"]
 
 INNER_FOLDS = 5
 """The random parts of the training rows, for methods that need out-of-sample outputs."""
@@ -36,11 +36,6 @@ class Training(Settings):
     shift: NonNegativeInt = 0
     keep: Literal["best", "last"] = "best"
     mixed_precision: bool = True
-
-    @property
-    def gap(self) -> str:
-        """The metric that validation judges its fairness by."""
-        return "eo_gap"
 
     def check(self, attributes: int) -> None:
         """Raise ValueError if these settings cannot serve so many attributes."""
@@ -107,13 +102,9 @@ class RawSettings(Training):
 
 class DialSettings(Training):
     strengths: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (0, 0.1, 0.3, 1, 3)
-    criterion: Criterion = "equalized_odds"
+    criterion: CriterionName = DEFAULT_CRITERION
     attribute_weight: PositiveFloat = 0.3
     members: Annotated[int, Field(ge=1, le=INNER_FOLDS)] | None = None
-
-    @property
-    def gap(self) -> str:
-        return "eo_gap" if self.criterion == "equalized_odds" else "dp_gap"
 
     @property
     def member_count(self) -> int:

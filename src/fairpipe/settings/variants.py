@@ -22,10 +22,6 @@ class Variants:
     """Those that `selection` picks among: a sweep's points, or just the default."""
     selection: Selection
 
-    @property
-    def gap(self) -> str:
-        return self.settings[self.candidates[0]].gap
-
 
 def expand(
     method: str,

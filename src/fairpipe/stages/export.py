@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,21 @@ from fairpipe.storage import atomic, read_json, write_json, write_text
 def run(spec: ExportSpec, results: Path) -> Path:
     (layout,) = spec.experiments
     found = Results(layout, results)
-    (fold,), (picked,) = found.folds, found.selection.itertuples()
+    (fold,), (picked,) = found.folds, found.choices.itertuples()
     result = next(result for result in layout.results if picked.variant in result.variants)
     point = result.variants[picked.variant]
     networks = {run: f"networks/{index}" for index, run in enumerate(result.runs)}
+    encoding = fold.facts["encoding"]
+    if encoding and layout.settings.is_restricted:
+        encoding = _without_rare_values(fold, layout.settings.evaluation.min_cell_rows)
     card = Card(
         about=f"{notes.titled(layout.settings.title, [found])}. {notes.data_note(found)}",
         method=result.method,
         classes=found.prepared.classes,
         attributes=found.prepared.attribute_names,
         missing=layout.settings.reading.missing,
-        encoding=fold.facts["encoding"],
-        uncoded_shares=_uncoded_shares(fold),
+        encoding=encoding,
+        uncoded_shares=_uncoded_shares(fold, encoding or []),
         images=_portable_images(layout.settings),
         disc=found.prepared.facts["disc"],
         pixel_scaling=fold.facts["pixel_scaling"],
@@ -64,9 +68,23 @@ def run(spec: ExportSpec, results: Path) -> Path:
     return target
 
 
-def _uncoded_shares(fold: Fold) -> dict[str, float]:
+def _without_rare_values(fold: Fold, least: int) -> list[dict[str, Any]]:
+    """A value that few people have could tell who they are. Its input stays, and is never set."""
+    train, encoding = fold.positions("train"), []
+    people = fold.prepared.rows["group_id"].iloc[train]
+    for index, rule in enumerate(fold.facts["encoding"]):
+        if levels := fold.prepared.facts["features"][index]["levels"]:
+            counts = people.groupby(fold.prepared.inputs[train, index].astype(int)).nunique()
+            common = {None, *(levels[code] for code in counts.index[counts >= least] if code >= 0)}
+            # No value is ever read as empty text.
+            rule = rule | {"levels": [level if level in common else "" for level in rule["levels"]]}
+        encoding.append(rule)
+    return encoding
+
+
+def _uncoded_shares(fold: Fold, encoding: list[dict[str, Any]]) -> dict[str, float]:
     shares, train = {}, fold.positions("train")
-    for index, rule in enumerate(fold.facts["encoding"] or ()):
+    for index, rule in enumerate(encoding):
         if levels := fold.prepared.facts["features"][index]["levels"]:
             coded = pd.Series([*levels, None]).isin(rule["levels"]).to_numpy(copy=True)
             coded[-1] = None in rule["levels"]  # a blank is stored as -1

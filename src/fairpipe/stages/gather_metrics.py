@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairpipe.data.prepared import parquet_writer, write_parquet
-from fairpipe.evaluation.cells import small_cells
+from fairpipe.evaluation.cells import listable, small_cells
 from fairpipe.evaluation.results import KEYS, Results
 from fairpipe.fairness.metrics import METRICS
 from fairpipe.reporting.csv import write_csv
@@ -19,7 +19,9 @@ def run(spec: GatherMetricsSpec, results: Path) -> None:
     write_csv(found.validation[[*KEYS, *METRICS]], folder / "validation.csv")
     write_csv(found.validation[[*KEYS, "threshold"]], folder / "thresholds.csv")
     write_csv(found.selection, folder / "selection.csv")
-    write_csv(small_cells(found), folder / "small_cells.csv")
+    write_csv(
+        listable(small_cells(found), layout.settings.is_restricted), folder / "small_cells.csv"
+    )
     write_parquet(_splits(found), folder / "splits.parquet")
 
     with parquet_writer(folder / "predictions.parquet") as write:

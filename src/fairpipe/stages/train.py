@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairpipe.data.prepared import Fold
+from fairpipe.data.prepared import Fold, weights_of
 from fairpipe.fairness.scores import checkpoint_score, log_odds
 from fairpipe.methods.base import FittedAtOnce, Method, Problem, build_method
 from fairpipe.networks.inputs import kept_near
@@ -39,7 +39,8 @@ def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
 
     if isinstance(model, FittedAtOnce):
         started, train = time.monotonic(), fold.positions("train")
-        model.fit(fold.inputs[train], fold.prepared.labels[train])
+        weights = weights_of(fold.prepared.rows.iloc[train])
+        model.fit(fold.inputs[train], fold.prepared.labels[train], weights)
         trained = Trained(time.monotonic() - started, kept_epoch=1, validation_scores=[])
     else:
         trained = fit(

@@ -14,6 +14,8 @@ COMMENTS = {
     "domain": "The sites. A model is tested on one that it never saw.",
     "held_out": "The largest sites. Delete this to hold out each in turn.",
     "group": "Rows that share it stay on one side of every split.",
+    "weight": "How much each row counts, in rates, thresholds, the dial's fit and trees.",
+    "policy": "What the verdict asks. It also takes `tolerance` and `operating_point`.",
     "ignore": "Never inputs, like the columns above.",
     "categorical": "Codes, although they look like numbers.",
     "ramps": "Each number is cut into so many pieces, so that a network can follow its steps.",

@@ -8,10 +8,11 @@ import pandas as pd
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.leakage import label_reference, protected, strongest
 from fairpipe.evaluation.results import Results, over_seeds
+from fairpipe.fairness.outcome import nonempty_subsets
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import PAPER_METRICS, headings, numbers
 from fairpipe.reporting.table import Cell, Number, Table
-from fairpipe.settings.experiment import nonempty_subsets, subset_name
+from fairpipe.settings.experiment import subset_name
 from fairpipe.settings.methods import METHODS, SisaSettings
 from fairpipe.settings.sisa_sizes import mask_count
 from fairpipe.settings.variables import Variable

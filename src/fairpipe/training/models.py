@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from fairpipe.data.arrays import in_pieces
 from fairpipe.data.prepared import Codes
+from fairpipe.fairness.outcome import Subset, nonempty_subsets
 from fairpipe.methods.base import Method, Problem, build_method
 from fairpipe.networks.inputs import rows_per_pass, to_network
 from fairpipe.networks.tensors import load_tensors, save_tensors
-from fairpipe.settings.experiment import Subset, nonempty_subsets
 from fairpipe.settings.methods import METHODS
 from fairpipe.storage import read_json, write_json
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from fairpipe.fairness.outcome import Subset
 from fairpipe.methods.base import Batch, Method, Output
-from fairpipe.settings.experiment import Subset
 
 
 class _RowsLastLinear(nn.Linear):

@@ -1,167 +1,182 @@
-"""The report's opening: how the chosen model did, and what of that is more than chance."""
+"""What follows the verdict: how accurate the model is, and what of that is more than chance."""
 
+from collections.abc import Iterator
+from itertools import compress
 from math import isnan
 
-import numpy as np
-
 from fairpipe.errors import listing
-from fairpipe.evaluation.intervals import site_name
-from fairpipe.fairness import bootstrap
-from fairpipe.fairness.scores import Floats
-from fairpipe.reporting.notes import NEAR_CHANCE
-from fairpipe.reporting.report.evidence import Evidence
+from fairpipe.evaluation.cells import small_cells_of
+from fairpipe.evaluation.evidence import Evidence, Summary, by_rows
+from fairpipe.reporting.report.words import (
+    UNMEASURED,
+    VERDICTS,
+    as_gap,
+    as_stated,
+    in_percent,
+    mid_sentence,
+    percent,
+    some,
+)
 from fairpipe.reporting.table import Cell, Number, Table
 
-UNMEASURED = "not measurable"
-
-
-def percent(value: float) -> Number:
-    return Number(100 * value, 1)
-
-
-def with_interval(resampled: Floats, *, signed: bool = False, unit: str = "") -> str:
-    """In percent. Only a difference can lie outside 0 to 100."""
-    value, low, high = 100 * np.clip(bootstrap.interval(resampled), -signed, 1)
-    form = "+z.1f" if signed else "z.1f"
-    if isnan(value):
-        return UNMEASURED
-    return f"{value:{form}}{unit}" + ("" if isnan(low) else f" ({low:{form}} to {high:{form}})")
-
-
-def against_floor(evidence: Evidence, method: str, site: str | None = None) -> str:
-    found = evidence.resampled.of(method, site)
-    if isnan(found["eo_gap"][0]):
-        return UNMEASURED
-    beyond = bootstrap.exceeds_noise(found["eo_gap"], found["noise"])
-    return "above" if beyond else "not distinguishable"
-
-
-def against_baseline(evidence: Evidence, method: str, site: str | None = None) -> str:
-    _, low, high = bootstrap.interval(_change(evidence, method, "eo_gap", site))
-    if isnan(low):
-        return UNMEASURED
-    return "smaller" if high < 0 else "larger" if low > 0 else "not distinguishable"
+LEAST_SITE_ROWS = 50
+LEAST_SITES = 5
 
 
 def findings(evidence: Evidence) -> list[str]:
-    method, baseline = evidence.chosen, evidence.names[evidence.baseline]
-    found, theirs = evidence.resampled.of(method), evidence.resampled.of(evidence.baseline)
-    accuracy = f"Its balanced accuracy is {with_interval(found['balanced_accuracy'], unit='%')}"
-    if evidence.compares and not isnan(theirs["balanced_accuracy"][0]):
-        accuracy += f", against {percent(theirs['balanced_accuracy'][0])}% for {baseline}"
-    if isnan(found["eo_gap"][0]):
-        return [
-            f"{accuracy}.",
-            f"Its gap cannot be measured: no two groups have {evidence.min_cell_rows} rows of one "
-            "class. That is no evidence of fairness. Merge groups, or add rows.",
-        ]
-    if found["balanced_accuracy"][0] < 1 / evidence.rows["label"].nunique() + NEAR_CHANCE:
-        return [
-            f"{accuracy}.",
-            "That is hardly better than guessing, if at all, so its gap means little.",
-        ]
-    floor = percent(_floor(evidence, method))
-    sentences = [
-        f"{accuracy}.",
-        f"Its gap is {with_interval(found['eo_gap'], unit=' points')}: that is how much two "
-        "groups' error rates differ on average, among rows of the same true class.",
-        f"That is above the floor of {floor} that chance alone would give, so a real gap remains."
-        if against_floor(evidence, method) == "above"
-        else f"That cannot be told from the floor of {floor} that chance alone would give. It is "
-        "no proof of fairness: a gap about that size would go unseen.",
-    ]
-    above = [s for s in evidence.resampled.sites if against_floor(evidence, method, s) == "above"]
-    if above and against_floor(evidence, method) != "above":
-        sentences[-1] = (
-            f"Over all sites that cannot be told from the floor of {floor} that chance alone would "
-            f"give, but it is above the floor at {listing(above)}."
+    found, baseline = evidence.summary, evidence.summaries[evidence.baseline]
+    accuracy = f"Its balanced accuracy is {in_percent(found.accuracy, '%')}"
+    if evidence.compares and not isnan(baseline.accuracy.estimate):
+        name = mid_sentence(evidence.names[evidence.baseline])
+        accuracy += f", against {percent(baseline.accuracy.estimate)}% for {name}"
+    gaps = _mean_gap(evidence) if evidence.verdict.beats_guessing else ()
+    return [f"{accuracy}.", *_over_sites(evidence), *gaps]
+
+
+def _mean_gap(evidence: Evidence) -> Iterator[str]:
+    found, scale = evidence.summary, evidence.policy.criterion.scale
+    names, least = list(evidence.attributes), evidence.min_cell_rows
+    if isnan(found.gap.estimate):
+        yield f"Its mean {scale.noun} cannot be measured: no two groups have {least} rows each."
+        return
+    floor = scale.spelled(scale.stated(found.floor), unit=False)
+    sentence = (
+        f"The mean {scale.noun} between two groups is {as_gap(found.gap, scale, unit=True)}, and "
+        f"chance alone would give a floor of {floor}."
+    )
+    if evidence.policy.criterion.rates[-1].among is None:
+        rows = evidence.rows.assign(label="")  # its rates are among all rows of a group
+    else:
+        rows = evidence.rows
+    small = small_cells_of([(None, rows)], names, least)
+    small = small[small["subset"].isin([*names, "+".join(names)])]
+    if len(small):
+        cells = (
+            f"{group}{f' of class {label}' * bool(label)} ({size})"
+            for label, group, size in small[["class", "group", "rows"]].itertuples(index=False)
         )
+        named = "" if evidence.restricted else f": {some(cells)}"
+        sentence += (
+            f" Unlike the verdict, that mean leaves out {len(small):,} cell(s) of under {least} "
+            f"rows{named}."
+        )
+    yield sentence
     if evidence.compares:
-        relation = {"smaller": "is smaller than", "larger": "is larger than"}.get(
-            against_baseline(evidence, method), "cannot be told from"
+        theirs = evidence.summaries[evidence.baseline].gap.estimate
+        relation = {"fairer": "fairer than", "less fair": "less fair than"}.get(
+            against_baseline(found), "not clearly fairer or less fair than"
         )
-        change = with_interval(_change(evidence, method, "eo_gap"), signed=True)
-        sentences.append(
-            f"It {relation} {baseline}'s gap of {percent(theirs['eo_gap'][0])}: "
-            f"the difference is {change}."
+        yield (
+            f"By that mean it is {relation} {mid_sentence(evidence.names[evidence.baseline])}, at "
+            f"{scale.spelled(scale.stated(theirs))}. The gap changes by "
+            f"{in_percent(found.against_baseline, ' points', '+z.1f')}."
         )
-    return sentences
+
+
+def against_baseline(summary: Summary) -> str:
+    _, low, high = summary.against_baseline
+    if isnan(low):
+        return UNMEASURED
+    return "fairer" if high < 0 else "less fair" if low > 0 else "not distinguishable"
+
+
+def _over_sites(evidence: Evidence) -> Iterator[str]:
+    sites, scale = evidence.verdict.sites, evidence.policy.criterion.scale
+    usable = [
+        (accuracy, site.gap, site.site)
+        for site, accuracy in zip(sites, evidence.site_accuracies.estimate, strict=False)
+        if site.rows >= LEAST_SITE_ROWS and site.gap is not None and not isnan(accuracy)
+    ]
+    parts = []
+    if len(usable) > 1:
+        (lowest, _, at), (highest, *_) = min(usable), max(usable)
+        gaps = sorted(gap for _, gap, _ in usable)
+        parts.append(
+            f"Over {len(usable)} sites it runs from {percent(lowest)}% (at {at!r}) to "
+            f"{percent(highest)}%, and the worst {scale.noun} from "
+            f"{scale.spelled(gaps[0], unit=False)} to {scale.spelled(gaps[-1])}."
+        )
+    if len(usable) >= LEAST_SITES:
+        parts.append(
+            f"If the next site is like these, the chance is 1 in {len(usable) + 1} that it is less "
+            "accurate than all of them, and likewise that it is less fair."
+        )
+    elif sites:
+        parts.append(f"Under {LEAST_SITES} sites are too few to tell how the next will fare.")
+    named = {name for *_, name in usable}
+    if others := [f"{s.site!r} ({s.rows:,} rows)" for s in sites if s.site not in named]:
+        parts.append(f"Too small, or too uniform, to count as a site here: {some(others, 6)}.")
+    if parts:
+        yield " ".join(parts)
 
 
 def nothing_helped(evidence: Evidence) -> list[str]:
     rivals = [m for m in evidence.names if m not in (evidence.baseline, *evidence.yardsticks)]
-    if not rivals or any(against_baseline(evidence, method) == "smaller" for method in rivals):
+    if not rivals or any(against_baseline(evidence.summaries[m]) == "fairer" for m in rivals):
         return []
     baseline = evidence.names[evidence.baseline]
-    verdict = (
+    sentence = (
         "Nothing helped: no method that decides without the attributes has a held-out gap that is "
         f"clearly smaller than {baseline}'s."
     )
-    if against_floor(evidence, evidence.baseline) == "not distinguishable":
-        verdict += (
-            f" But {baseline}'s own cannot be told from the floor, so a gain could hardly show."
-        )
-    return [verdict]
+    if evidence.summaries[evidence.baseline].gap.low == 0:
+        sentence += f" But {baseline}'s own may be chance alone, so a gain could hardly show."
+    return [sentence]
 
 
 def weak_sites(evidence: Evidence) -> list[str]:
-    def lowest(site: str) -> float:
-        found = evidence.resampled.of(evidence.chosen, site)
-        return bootstrap.interval(found["balanced_accuracy"])[1]
-
-    guessing = 1 / evidence.rows["label"].nunique() + NEAR_CHANCE
-    weak = [site for site in evidence.resampled.sites if lowest(site) < guessing]
+    """A small site is not named for its size alone: it must be clearly worse than the whole."""
+    found = evidence.site_accuracies
+    is_weak = ~found.beats_guessing & (found.high < evidence.summary.accuracy.estimate)
+    sites = compress(evidence.verdict.sites, is_weak)
+    weak = [site.site for site in sites if site.rows >= LEAST_SITE_ROWS]
     return [f"At {listing(weak)}, the model may be hardly better than guessing."] if weak else []
 
 
 def by_site(evidence: Evidence) -> Table:
-    method, baseline = evidence.chosen, evidence.names[evidence.baseline]
-    header = ["Site", "Rows", "Balanced accuracy", "AUROC", "Gap", "Floor", "Against the floor"]
-    header += [f"Gap minus {baseline}'s", f"Against {baseline}'s"] if evidence.compares else []
-    rows: list[list[Cell]] = []
-    for site, count in evidence.resampled.rows.items():
-        floor = percent(_floor(evidence, method, site))
-        figures = _figures(evidence, method, site)
-        rows.append([site, f"{count:,}", *figures, floor, against_floor(evidence, method, site)])
-        if evidence.compares:
-            change = with_interval(_change(evidence, method, "eo_gap", site), signed=True)
-            rows[-1] += [change, against_baseline(evidence, method, site)]
-    note = (
-        "In percent, with 95% intervals in brackets. Each figure is a mean over the subsets of "
-        f"{', '.join(evidence.attributes)}. In a mean over sites, each site counts the same."
-    )
+    scale, found = evidence.policy.criterion.scale, evidence.site_accuracies
+    rows: list[list[Cell]] = [
+        [
+            site.site,
+            f"{site.rows:,}",
+            VERDICTS[site.verdict],
+            as_stated((site.gap, site.low, site.high), scale),
+            in_percent((found.estimate[at], found.low[at], found.high[at])),
+        ]
+        for at, site in enumerate(evidence.verdict.sites)
+    ]
+    header = ["Site", "Rows", "Verdict", f"Worst {scale.noun}", "Balanced accuracy"]
+    note = "In brackets are the bounds on the true figure. Gaps are in percentage points."
     return Table("", header, rows, [note])
 
 
 def by_method(evidence: Evidence) -> Table:
+    scale, everything = evidence.policy.criterion.scale, "+".join(evidence.attributes)
+    default_rules = evidence.picked[evidence.picked["subset"] == everything]
+    means = by_rows(default_rules, ["method"], ["auroc", "score_sd"])
     rows: list[list[Cell]] = []
-    for method in evidence.names:
-        own = evidence.picked[evidence.picked["method"] == method]
-        verdict = "" if method == evidence.baseline else against_baseline(evidence, method)
-        others = [percent(_floor(evidence, method)), percent(own["dp_gap"].mean())]
-        spread = Number(own["score_sd"].mean(), 2)
-        rows.append([evidence.label(method), *_figures(evidence, method), *others, spread, verdict])
-    header = ["Method", "Balanced accuracy", "AUROC", "Gap", "Floor", "Parity gap"]
-    header += ["Logit deviation", f"Gap against {evidence.names[evidence.baseline]}'s"]
-    shown = slice(None if len(rows) > 1 else -1)
+    for method, found in evidence.summaries.items():
+        worst = found.judgement.worst
+        rows.append(
+            [
+                evidence.label(method),
+                VERDICTS[found.judgement.verdict],
+                as_gap((worst.gap, worst.low, worst.high), scale),
+                in_percent(found.accuracy),
+                percent(means.loc[method, "auroc"]),
+                as_gap(found.gap, scale),
+                "-" if isnan(found.floor) else scale.spelled(scale.stated(found.floor), unit=False),
+                Number(means.loc[method, "score_sd"], 2),
+                "" if method == evidence.baseline else against_baseline(found),
+            ]
+        )
+    header = ["Method", "Verdict", f"Worst {scale.noun}", "Balanced accuracy", "AUROC"]
+    header += [f"Mean {scale.noun}", "Floor", "Logit deviation"]
+    header += [f"Against {mid_sentence(evidence.names[evidence.baseline])}"]
+    if len(rows) == 1:
+        header, rows = header[:-1], [rows[0][:-1]]
     note = (
-        "Means over sites and subsets. The gap is eo_gap (equalized odds) and the parity gap is "
-        "dp_gap, both in percentage points."
+        "Each method's default rule, over all tested rows. Only the verdict at the top is a "
+        "tested claim: among many methods, one may pass by luck."
     )
-    return Table("", header[shown], [row[shown] for row in rows], [note])
-
-
-def _figures(evidence: Evidence, method: str, site: str | None = None) -> list[str]:
-    found = evidence.resampled.of(method, site)
-    return [with_interval(found[name]) for name in ("balanced_accuracy", "auroc", "eo_gap")]
-
-
-def _change(evidence: Evidence, method: str, metric: str, site: str | None = None) -> Floats:
-    resampled = evidence.resampled
-    return resampled.of(method, site)[metric] - resampled.of(evidence.baseline, site)[metric]
-
-
-def _floor(evidence: Evidence, method: str, site: str | None = None) -> float:
-    own = evidence.picked[evidence.picked["method"] == method]
-    floors = own["eo_gap_floor"].groupby(own["held_out"].map(site_name)).mean()
-    return floors.mean() if site is None else floors[site]
+    return Table("", header, rows, [note] if len(rows) > 2 else [])

@@ -2,45 +2,27 @@
 
 import base64
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 from markupsafe import Markup
+from PIL import Image
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.intervals import site_name
-from fairpipe.evaluation.results import PICKED, Results
-from fairpipe.fairness.selection import pick
+from fairpipe.evaluation.evidence import Evidence, by_rows
+from fairpipe.evaluation.experiment import SAYS_LITTLE, blind_spots, other_picks
+from fairpipe.evaluation.results import Results
 from fairpipe.reporting import comparison, notes
 from fairpipe.reporting.report import answer
-from fairpipe.reporting.report.evidence import Evidence
-from fairpipe.reporting.report.page import Opening, Section, render
+from fairpipe.reporting.report.page import Opening, Report, Section, render
+from fairpipe.reporting.report.words import percent
 from fairpipe.reporting.table import Cell, Table
-from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS
-from fairpipe.storage import read_json
-
-SAYS_LITTLE = 0.65
-"""A probe's AUROC for an attribute."""
+from fairpipe.storage import read_json, reading
 
 
-def experiment_report(results: Results) -> str:
+def experiment_report(results: Results, evidence: Evidence) -> Report:
     settings = results.layout.settings
-    methods = list(results.variants)
-    baseline = "erm" if "erm" in methods else methods[0]
-    metrics = results.metrics.merge(results.selection, "left", PICKED, indicator="picked")
-    evidence = Evidence(
-        title=notes.titled(settings.title, [results]),
-        rows=results.prepared.rows,
-        attributes=results.prepared.attribute_names,
-        names={method: METHODS[method].title for method in methods},
-        chosen=_recommended(results, results.validation) or baseline,
-        baseline=baseline,
-        metrics=metrics.assign(picked=metrics["picked"] == "both").query("subset != 'none'"),
-        outputs=results.selected_predictions,
-        min_cell_rows=settings.evaluation.min_cell_rows,
-        restricted=settings.is_restricted,
-        yardsticks=frozenset(methods) - set(settings.exportable),
-    )
     sections = [
         *([_transfer(results, evidence)] if settings.splits.validation else []),
         *([_probes(results)] if settings.store_embeddings else []),
@@ -51,67 +33,62 @@ def experiment_report(results: Results) -> str:
     return render(evidence, _opening(results, evidence), sections)
 
 
-def _recommended(results: Results, validation: pd.DataFrame) -> str | None:
-    settings = results.layout.settings
-    usable = results.selected(validation[validation["method"].isin(settings.exportable)])
-    if usable["balanced_accuracy"].isna().all():
-        return None
-    rule = Selection(rule="smallest_gap_within", accuracy_loss=settings.report.accuracy_loss)
-    return pick(usable, rule, "method")
-
-
 def _opening(results: Results, evidence: Evidence) -> Opening:
     settings, chosen = results.layout.settings, evidence.chosen
-    name, loss = evidence.names[chosen], 100 * settings.report.accuracy_loss
-    validation = results.validation
-    if len(settings.exportable) < 2:
-        reason = ["There was no other method to choose."]
-    elif not settings.splits.validation:
-        reason = ["With no validation rows, nothing could be chosen. This is the baseline."]
-    elif validation["eo_gap"].isna().all():
-        reason = ["The validation rows are too few to measure a gap, so accuracy alone chose it."]
-    else:
-        reason = [
-            f"On source validation rows it has the smallest gap of the methods within {loss:g} "
-            "points of the best balanced accuracy."
-        ]
-    if results.has_choice(chosen):
-        reason.append(f"They also set it to {comparison.picked_points(results, chosen)}.")
+    ((_, variant, strength),) = results.choices.query("method == @chosen").itertuples(index=False)
+    point = comparison.point_name(variant, strength)
+    name = evidence.names[chosen] + (f" ({point})" if point else "")
+    lead = f"Use {name}." if evidence.verdict.verdict == "pass" else f"The verdict is about {name}."
     where = "sites that it never saw" if settings.domain else "test rows from the same sites"
-    target = notes.target_note(results.prepared.rows, settings)
-    reason = [" ".join([*reason, f"The figures below are from {where}.", target])]
-
+    about = [
+        lead,
+        _reason(results),
+        f"It is fair to all the attributes, as `predict` is by default, and was tested on {where}.",
+        notes.target_note(results.prepared.rows, settings),
+    ]
+    if evidence.binary and settings.splits.validation:
+        about.append(f"Its threshold was set on source rows, {evidence.policy.point.words}.")
+    if len(settings.seeds) > 1:
+        about.append(f"Like the model folder, it is the model of seed {settings.seeds[0]}.")
     warnings = [
+        *answer.nothing_helped(evidence),
         *_instability(results, evidence),
-        *_other_aims(results, evidence),
         *notes.warnings(results, evidence.picked),
         *_blind_spots(results, evidence),
     ]
-    commands = _commands(results, chosen) if settings.exportable else None
-    headline = f"Use {name}."
-    if evidence.compares and answer.against_baseline(evidence, chosen) != "smaller":
-        baseline = evidence.names[evidence.baseline]
-        headline = f"Validation picks {name}, but it is not clearly fairer than {baseline}."
-    return Opening(headline, reason, warnings, commands)
+    folder = f"results/{results.layout.folder}/models/{chosen}"
+    plugin = f" --plugin {folder}/plugin.py" if METHODS[chosen].plugin else ""
+    commands = (
+        f"fairpipe run {folder}  # builds the model, or brings it up to date\n"
+        f"fairpipe predict {folder} NEW_ROWS{plugin} -o out.csv"
+    )
+    model = {
+        "method": chosen,
+        "variant": variant,
+        "strength": None if pd.isna(strength) else strength,
+    }
+    return Opening([" ".join(about)], warnings, commands if settings.exportable else None, model)
 
 
-def _commands(results: Results, method: str) -> str:
-    """The final model picks a strength of its own, so the one that was tested is stated."""
-    model = f"results/{results.layout.folder}/models/{method}"
-    strength = results.selection.set_index("method").loc[[method], "strength"].median()
-    flag = "" if pd.isna(strength) else f" --strength {strength:g}"
+def _reason(results: Results) -> str:
+    settings = results.layout.settings
+    if len(settings.exportable) < 2:
+        return "There was no other method to choose."
+    if not settings.splits.validation:
+        return "With no validation rows, nothing could be chosen. This is the baseline."
+    if results.validation["gap"].isna().all():
+        return "The validation rows are too few to measure a gap, so accuracy alone chose it."
+    among = "that come nearest to passing, and are " if settings.policy else ""
     return (
-        f"fairpipe run {model}  # builds the model, or brings it up to date\n"
-        f"fairpipe predict {model} NEW_ROWS{flag} -o out.csv"
+        f"On source validation rows it has the smallest gap of the methods {among}within "
+        f"{100 * settings.report.accuracy_loss:g} points of the best accuracy."
     )
 
 
 def _instability(results: Results, evidence: Evidence) -> list[str]:
-    """Each held-out site is a source in the other folds, and so has a say in the overall choice."""
     others = [
         f"without the rows of site {site}, validation picks {evidence.names[other]}"
-        for site, rows in results.validation.groupby("held_out")
-        if (other := _recommended(results, rows)) and other != evidence.chosen
+        for site, other in other_picks(results, evidence.chosen).items()
     ]
     if not others:
         return []
@@ -121,48 +98,24 @@ def _instability(results: Results, evidence: Evidence) -> list[str]:
     ]
 
 
-def _other_aims(results: Results, evidence: Evidence) -> list[str]:
-    return [
-        f"{evidence.names[method]} aims at demographic parity, but this report's gaps and verdicts "
-        "are about equalized odds. Judge it by the column 'Parity gap'."
-        for method, variants in results.variants.items()
-        if variants.gap == "dp_gap"
-    ]
-
-
 def _blind_spots(results: Results, evidence: Evidence) -> list[str]:
-    """The attributes with a gap left that the models' view of the inputs hardly reveals."""
-    if not results.layout.settings.store_embeddings:
-        return []
-    probes = results.probes.groupby(["predicts", "method", "variant", "probe"])["auroc"].mean()
-    revealed = probes.groupby("predicts").max()
-    gaps = evidence.picked[evidence.picked["method"] == evidence.chosen]
-    gaps = gaps.groupby("subset")[["eo_gap", "eo_gap_floor"]].mean()
-    hidden = [
-        name
-        for name in evidence.attributes
-        if revealed[name] < SAYS_LITTLE
-        and gaps.loc[name, "eo_gap"] > 2 * gaps.loc[name, "eo_gap_floor"]
-    ]
-    if not hidden:
+    if not (hidden := blind_spots(results, evidence)):
         return []
     return [
-        f"The inputs say little about {listing(hidden)}: no probe reaches an AUROC of "
-        f"{SAYS_LITTLE:.0%}. A model that decides without the attribute can then close its gap "
-        "only by becoming less accurate for everyone."
+        f"The inputs say little about {listing(hidden)}: from them, neither a linear model nor "
+        f"trees reach an AUROC of {SAYS_LITTLE:.0%}. A model that decides without the attribute "
+        "can then close its gap only by becoming less accurate for everyone."
     ]
 
 
 def _transfer(results: Results, evidence: Evidence) -> Section:
-    shown = ["balanced_accuracy", "eo_gap", "eo_gap_floor"]
-    source, held_out = (
-        rows[rows["subset"] != "none"].groupby("method")[shown].mean()
-        for rows in (results.selected(results.validation), evidence.picked)
-    )
+    shown = ["balanced_accuracy", "gap", "floor"]
+    validation = results.validation.merge(results.choices).query("subset != 'none'").assign(rows=1)
+    source, held_out = (by_rows(rows, ["method"], shown) for rows in (validation, evidence.picked))
     rows: list[list[Cell]] = [
         [
             evidence.label(method),
-            *(answer.percent(side.loc[method, n]) for n in shown for side in (source, held_out)),
+            *(percent(side.loc[method, n]) for n in shown for side in (source, held_out)),
         ]
         for method in evidence.names
     ]
@@ -192,13 +145,19 @@ def _translators(results: Results) -> Section:
         (
             Markup(
                 '<img alt="Real images and translations" src="data:image/png;base64,{}">'
-            ).format(base64.b64encode((results.root / row.samples).read_bytes()).decode()),
+            ).format(_encoded(results.root / row.samples)),
             f"{row.held_out} held out, preserving {row.preserves}",
         )
         for row in results.translators.itertuples()
         if row.samples
     ]
     return Section("Translators", figures=sheets, tables=[table])
+
+
+def _encoded(sheet: Path) -> str:
+    with reading(sheet, OSError, SyntaxError), Image.open(sheet) as image:
+        image.verify()
+    return base64.b64encode(sheet.read_bytes()).decode()
 
 
 def _provenance(results: Results) -> Section:
@@ -208,7 +167,7 @@ def _provenance(results: Results) -> Section:
     for result in layout.results:
         for run in result.runs:
             record = read_json(results.root / run / "run.json")
-            about = [METHODS[result.method].title, site_name(result.held_out), str(result.seed)]
+            about = [METHODS[result.method].title, result.held_out or "-", str(result.seed)]
             timing = [record["device"], f"{record['seconds']:.0f}", record["finished"]]
             rows.append([*about, *timing, run])
     header = ["Method", "Held out", "Seed", "Device", "Seconds", "Finished", "Folder"]

@@ -1,16 +1,21 @@
 """Assembles the page. Everything but the figures is escaped by the template."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
-from fairpipe.reporting.report import answer, groups, plots
-from fairpipe.reporting.report.evidence import Evidence
+from fairpipe.evaluation.evidence import Evidence, by_rows
+from fairpipe.evaluation.groups import group_table
+from fairpipe.reporting.report import answer, groups, plots, verdict
+from fairpipe.reporting.report.words import percent
 from fairpipe.reporting.style import styled
-from fairpipe.reporting.table import Cell, Number, Table
+from fairpipe.reporting.table import Cell, Table
+from fairpipe.storage import write_text
 
 MOST_PANELS = 15
 
@@ -29,15 +34,30 @@ class Section:
 
 @dataclass(frozen=True)
 class Opening:
-    headline: str
-    reason: Sequence[str]
+    about: Sequence[str]
+    """Which model the verdict is about."""
     warnings: Sequence[str] = field(default_factory=list)
     command: str | None = None
+    model: dict[str, Any] | None = None
+    """The same as `about`, for verdict.json."""
+
+
+@dataclass(frozen=True)
+class Report:
+    html: str
+    verdict: dict[str, Any]
+    summary: list[str]
+    """The page's opening, for a terminal."""
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / "report.html", self.html)
+        content = self.verdict | {"summary": self.summary}
+        text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+        write_text(folder / "verdict.json", f"{text}\n")
 
 
 @styled()
-def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> str:
-    measured = groups.measure(evidence)
+def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> Report:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -45,33 +65,35 @@ def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> str
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("page.html").render(
+    headline, judged = verdict.headline(evidence), verdict.sentences(evidence)
+    findings = answer.findings(evidence)
+    warnings = [*answer.weak_sites(evidence), *opening.warnings, *groups.levelling_down(evidence)]
+    html = templates.get_template("page.html").render(
         title=evidence.title,
+        headline=headline,
+        judged=judged,
         opening=opening,
-        findings=answer.findings(evidence),
-        warnings=[
-            *answer.weak_sites(evidence),
-            *answer.nothing_helped(evidence),
-            *opening.warnings,
-            *groups.levelling_down(evidence, measured),
-        ],
+        findings=findings,
+        warnings=warnings,
         sites=answer.by_site(evidence),
-        sections=[_trade_off(evidence), _subsets(evidence), _groups(evidence, measured), *more],
+        sections=[_trade_off(evidence), _subsets(evidence), _groups(evidence), *more],
     )
+    summary = [headline, *judged, *opening.about, *findings, *(f"Warning: {w}" for w in warnings)]
+    return Report(html, evidence.verdict.as_json() | {"model": opening.model}, summary)
 
 
 def _trade_off(evidence: Evidence) -> Section:
     text = ["Up and to the left is better. The grey band is the floor."]
     if not evidence.metrics["picked"].all():
         text.append(
-            "A filled point is the one that source validation picks, averaged over the sites. "
+            "A filled point is the one that source validation picks. "
             "Open points are the other settings, and numbers are strengths."
         )
     return Section(
         "Accuracy against gap",
         text,
         plots.legend(evidence),
-        [(plots.trade_off(evidence, evidence.metrics), "Mean over sites and subsets")],
+        [(plots.trade_off(evidence, evidence.metrics), "Mean over subsets and rows")],
         [answer.by_method(evidence)],
     )
 
@@ -80,29 +102,34 @@ def _subsets(evidence: Evidence) -> Section:
     by_subset = dict(list(evidence.metrics.groupby("subset", sort=False)))
     subsets = sorted(by_subset, key=lambda subset: subset.count("+"))
     drawn = subsets if len(subsets) <= MOST_PANELS else [*evidence.attributes, subsets[-1]]
-    shown = ["balanced_accuracy", "auroc", "eo_gap", "eo_gap_floor", "dp_gap"]
-    means = evidence.picked.groupby(["subset", "method"])[shown].mean()
+    shown = ["balanced_accuracy", "auroc", "gap", "floor"]
+    means = by_rows(evidence.picked, ["subset", "method"], shown)
     rows: list[list[Cell]] = [
-        [subset, evidence.label(method), *(Number(100 * v, 1) for v in means.loc[subset, method])]
+        [subset, evidence.label(method), *map(percent, means.loc[subset, method])]
         for subset in subsets
         for method in evidence.names
     ]
-    header = ["Subset", "Method", "Balanced accuracy", "AUROC", "Gap", "Floor", "Parity gap"]
+    header = ["Subset", "Method", "Balanced accuracy", "AUROC", "Mean gap", "Floor"]
+    note = (
+        f"A gap is measured at each site, without the cells of under {evidence.min_cell_rows} rows "
+        "there. Sites count by their rows."
+    )
     return Section(
         "Each subset of the attributes",
         ["A subset's groups are the combinations of its attributes' values."],
         plots.legend(evidence),
         [(plots.trade_off(evidence, by_subset[subset], small=True), subset) for subset in drawn],
-        folded=[Table("Every subset in figures", header, rows)],
+        folded=[Table("Every subset in figures", header, rows, [note])],
     )
 
 
-def _groups(evidence: Evidence, measured: pd.DataFrame) -> Section:
+def _groups(evidence: Evidence) -> Section:
     pair = (evidence.chosen, evidence.baseline)
-    ours, theirs = (groups.over_sites(measured, method) for method in pair)
+    tables = (group_table(evidence, method) for method in pair)
+    ours, theirs = (t[t["subset"].isin(evidence.attributes)].set_index("group") for t in tables)
     drawn = ["tpr", "fpr"] if evidence.binary else ["balanced_accuracy"]
     text = (
-        f"{evidence.names[evidence.chosen]} at each site, when asked to be fair to all attributes. "
+        f"{evidence.names[evidence.chosen]}, when asked to be fair to all attributes. "
         "A gap can close because the worse-off group gains, or because the other loses."
     )
     keys = zip(evidence.names, plots.legend(evidence), strict=True)
@@ -113,7 +140,7 @@ def _groups(evidence: Evidence, measured: pd.DataFrame) -> Section:
         [
             (plots.group_rates(evidence, ours, theirs, name, groups.HEADINGS[name]), "All sites")
             for name in drawn
-            if ours[name].notna().any()
+            if name in ours and ours[name].notna().any()
         ],
-        folded=list(groups.tables(evidence, measured)),
+        folded=list(groups.tables(evidence)),
     )

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fairpipe.reporting.report.evidence import Evidence
+from fairpipe.evaluation.evidence import Evidence, by_rows
 from fairpipe.reporting.style import COLOURS
 
 MARKERS = "osD^vP*X<>phH"
 GREY = "#6b7280"
-AXES = ["eo_gap", "balanced_accuracy"]
+AXES = ["gap", "balanced_accuracy"]
 MOST_GROUPS = 40
 
 
@@ -28,7 +28,7 @@ def trade_off(evidence: Evidence, metrics: pd.DataFrame, *, small: bool = False)
     for index, method in enumerate(evidence.names):
         own, look = metrics[metrics["method"] == method], _look(index)
         for _, variant in own.groupby("variant"):
-            curve = 100 * variant.groupby("strength", dropna=False)[AXES].mean()
+            curve = 100 * by_rows(variant, ["strength"], AXES)
             axes.plot(*curve.T.to_numpy(), **look, markersize=4, markerfacecolor="white")
             for strength, point in curve.iterrows() if len(curve) > 1 and not small else ():
                 offset: dict[str, Any] = {
@@ -37,8 +37,10 @@ def trade_off(evidence: Evidence, metrics: pd.DataFrame, *, small: bool = False)
                     "fontsize": 7.5,
                 }
                 axes.annotate(f"{strength:g}", tuple(point), color=look["color"], **offset)
-        axes.plot(*100 * own.loc[own["picked"], AXES].mean(), **look, markersize=8)
-    floor = 100 * metrics.loc[metrics["picked"], "eo_gap_floor"].mean()
+        axes.plot(
+            *100 * by_rows(own[own["picked"]], ["method"], AXES).iloc[0], **look, markersize=8
+        )
+    floor = 100 * by_rows(metrics[metrics["picked"]], ["picked"], ["floor"]).iloc[0, 0]
     if pd.notna(floor):
         axes.axvspan(0, floor, color=GREY, alpha=0.15, linewidth=0)
     else:
@@ -62,11 +64,11 @@ def group_rates(
     evidence: Evidence, ours: pd.DataFrame, theirs: pd.DataFrame, figure_name: str, heading: str
 ) -> Markup:
     """A line per group, from the baseline's figure to the chosen model's."""
-    ours = ours.dropna(how="all").head(MOST_GROUPS)
+    ours = ours.dropna(subset=figure_name).head(MOST_GROUPS)
     figure = Figure(figsize=(4, 0.9 + 0.24 * len(ours)), layout="constrained")
     axes: Axes = figure.subplots()
     lines = np.arange(len(ours))
-    new, old = 100 * ours[figure_name], 100 * theirs.loc[ours.index, figure_name]
+    new, old = 100 * ours[figure_name], 100 * theirs[figure_name].reindex(ours.index)
     if evidence.compares:
         axes.hlines(lines, old, new, color=GREY, linewidth=1)
     for method, values in {evidence.baseline: old, evidence.chosen: new}.items():

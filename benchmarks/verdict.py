@@ -1,0 +1,190 @@
+"""How often the verdict, and the report's other claims, are wrong about a known truth.
+
+python benchmarks/verdict.py [errors] [power] [claims]
+"""
+
+import sys
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.fairness.accuracy import Z_95, accuracies, accuracy_changes
+from fairpipe.fairness.bootstrap import MeanGap, draw_rows
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.fairness.outcome import Outcome
+from fairpipe.fairness.policy import Policy
+from fairpipe.fairness.shortfall import growth_to_settle
+from fairpipe.fairness.verdict import judge
+
+DRAWS = 1000
+JUST_BEYOND = 1.01
+LEVELS = {2: (2,), 8: (8,), 30: (2, 15), 200: (10, 20)}
+FACTORS = {
+    "rows": (200, 1000, 5000),
+    "groups": tuple(LEVELS),
+    "sites": (1, 10, 50),
+    "positives": (0.03, 0.3),
+    "accuracy": (0.75, 0.97),
+    "design": ("plain", "repeated", "weighted", "both"),
+    "criterion": tuple(CRITERIA),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    rows: int = 5000
+    groups: int = 2
+    sites: int = 1
+    positives: float = 0.3
+    accuracy: float = 0.8
+    design: str = "plain"
+    criterion: str = "equalized_odds"
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(CRITERIA[self.criterion])
+
+    def flag_chances(self, gap: float) -> np.ndarray:
+        """For two kinds of group and each label, so that the kinds differ by exactly `gap`."""
+        plain = np.array([1 - self.accuracy, self.accuracy])
+        flagged = plain @ [1 - self.positives, self.positives]
+        other = {
+            "equalized_odds": plain + np.array([0, -gap]),
+            "equal_opportunity": plain + np.array([0, -gap]),
+            "predictive_equality": plain + np.array([gap, 0]),
+            "demographic_parity": plain + (1 - plain) * gap / (1 - flagged),
+            "impact_ratio": plain * (1 - gap),
+        }[self.criterion]
+        return np.array([plain, other])
+
+    def draw(self, gap: float, unlike: int, rng: np.random.Generator) -> Outcome:
+        """The last `unlike` groups differ from the others by `gap`, at every site."""
+        repeats, weighted = self.design in ("repeated", "both"), self.design in ("weighted", "both")
+        # Five visits on average, and a few people with very many.
+        visits = rng.geometric(0.2, self.rows) if repeats else np.ones(self.rows, dtype=np.int64)
+        person = np.repeat(np.arange(self.rows), visits)[: self.rows]
+        people = person[-1] + 1
+        sizes = np.linspace(2, 1, self.groups)
+        group = rng.choice(self.groups, people, p=sizes / sizes.sum())[person]
+        labels = (rng.random(people) < self.positives).astype(np.int64)[person]
+        flag = self.flag_chances(gap)[1 * (group >= self.groups - unlike), labels]
+        wrong_share = np.where(labels == 1, 1 - flag, flag)
+        # With weights the errors are the heavy rows, and so are seen more seldom than they count.
+        heavy = 2 if weighted else 1
+        wrong_chance = wrong_share / (wrong_share + heavy * (1 - wrong_share))
+        is_own = rng.random(self.rows) < (0.2 if repeats else 1)
+        wrong = np.where(is_own, rng.random(self.rows), rng.random(people)[person]) < wrong_chance
+        weights = np.where(wrong, heavy, 1) / (1 + (heavy - 1) * wrong_chance)
+        decisions = labels ^ wrong
+        return Outcome(
+            labels,
+            1.0 * decisions,
+            decisions,
+            np.column_stack(np.unravel_index(group, LEVELS[self.groups])),
+            people=person if repeats else None,
+            weights=weights * rng.lognormal(0, 0.7, people)[person] if weighted else None,
+            sites=rng.integers(self.sites, size=people)[person] if self.sites > 1 else None,
+        )
+
+    def share(self, verdict: str, gap: float, unlike: int, draws: int = DRAWS) -> float:
+        rng = np.random.default_rng(0)
+        found = (judge(self.draw(gap, unlike, rng), self.policy).verdict for _ in range(draws))
+        return sum(answer == verdict for answer in found) / draws
+
+    def errors(self, draws: int = DRAWS) -> dict[str, float]:
+        """At the worst truths: half the groups right at the tolerance, or one just beyond it."""
+        allowed = self.policy.largest_gap
+        return {
+            "false fail": self.share("fail", allowed, self.groups // 2, draws),
+            "false pass": self.share("pass", JUST_BEYOND * allowed, 1, draws),
+        }
+
+
+def settings(spread: int = 60) -> list[Setting]:
+    """An even spread over all factors, and every case of the corner where errors are likeliest."""
+    rng = np.random.default_rng(0)
+    columns = [rng.permutation(np.resize(values, spread)).tolist() for values in FACTORS.values()]
+    corner = product([0.3], FACTORS["accuracy"], FACTORS["design"], CRITERIA)
+    return [Setting(*row) for row in zip(*columns, strict=True)] + [
+        Setting(5000, 2, 1, *rest) for rest in corner
+    ]
+
+
+def errors() -> None:
+    table = pd.DataFrame(vars(setting) | setting.errors() for setting in settings())
+    for factor in FACTORS:
+        print(table.groupby(factor)[["false fail", "false pass"]].max(), end="\n\n")
+    print(f"The largest share of {DRAWS} draws, over {len(table)} settings.")
+
+
+def power() -> None:
+    for accuracy in (0.75, 0.8, 0.9):
+        fair = Setting(accuracy=accuracy).share("pass", 0, 0)
+        unfair = Setting(groups=8, accuracy=accuracy).share("fail", 0.4, 1)
+        print(
+            f"Accuracy {accuracy}: fair passes {fair:.1%}; one of eight 40 off fails {unfair:.1%}"
+        )
+
+
+def claims_of(setting: Setting, gap: float, draws: int) -> dict[str, float]:
+    """How often each is wrong. A second model has the same gaps, and is more accurate."""
+    rng, criterion, found = np.random.default_rng(0), setting.policy.criterion, []
+    # Half the groups differ in one of two rates.
+    true_gap = gap / 2 * (setting.groups / 2) ** 2 / (setting.groups * (setting.groups - 1) / 2)
+    for _ in range(draws):
+        seed = rng.integers(2**32)
+        ours, theirs = (
+            replace(setting, accuracy=a).draw(gap, setting.groups // 2, np.random.default_rng(seed))
+            for a in (0.95, setting.accuracy)
+        )
+        resamples = draw_rows(ours, 100)
+        mine, other = (MeanGap.of(one, criterion, 10, resamples) for one in (ours, theirs))
+        # As accurate as `theirs`, but wrong about other people.
+        chances = setting.flag_chances(0)[0][theirs.labels]
+        first, second = (
+            replace(theirs, decisions=1 * (rng.random(len(chances))[own] < chances))
+            for own in [np.arange(len(chances)) if theirs.people is None else theirs.people] * 2
+        )
+        change, error = accuracy_changes(first, second, 1 * (theirs.attributes[:, 0] > 0), 2)
+        whole = accuracies(first, 0 * first.labels, 1)
+        found.append(
+            {
+                "mean gap": not other.interval.low <= true_gap <= other.interval.high,
+                "mean gap, accurate": not mine.interval.low <= true_gap <= mine.interval.high,
+                "fairer": mine.minus(other).high < 0,
+                "a group loses": change[0] + Z_95 * error[0] < 0,
+                "accuracy": not whole.low[0] <= setting.accuracy <= whole.high[0],
+            }
+        )
+    return dict(pd.DataFrame(found).mean())
+
+
+def settled(setting: Setting, gap: float, draws: int) -> float:
+    """Of the verdicts that ask for more people, the share that so many new ones settle."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(draws):
+        first = judge(setting.draw(gap, 1, rng), setting.policy)
+        if first.verdict == "cannot_tell" and (growth := growth_to_settle(first, setting.policy)):
+            grown = replace(setting, rows=round(growth * setting.rows))
+            found.append(judge(grown.draw(gap, 1, rng), setting.policy).verdict != "cannot_tell")
+    return float(np.mean(found))
+
+
+def claims() -> None:
+    cases = product((1000, 5000), (2, 8), ("plain", "both"), (0, 0.1))
+    table = pd.DataFrame(
+        {"rows": rows, "groups": groups, "design": design, "gap": gap}
+        | claims_of(Setting(rows, groups, accuracy=0.75, design=design), gap, 400)
+        for rows, groups, design, gap in cases
+    )
+    print(table.round(3).to_string(index=False))
+    for groups, gap in product((2, 8), (0, 0.2)):
+        share = settled(Setting(500, groups), gap, 200)
+        print(f"{groups} groups, true gap {gap}: the people asked for settle {share:.0%}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("errors", "power", "claims"):
+        {"errors": errors, "power": power, "claims": claims}[part]()

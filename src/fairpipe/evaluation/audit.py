@@ -1,0 +1,81 @@
+"""The evidence for scores or decisions that some other model gave."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.data.prepared import codes_of
+from fairpipe.evaluation.cells import small_cells_of
+from fairpipe.evaluation.evidence import Evidence
+from fairpipe.evaluation.omissions import left_out_notes
+from fairpipe.evaluation.scored import AUDITED, BASELINE, Scored
+from fairpipe.fairness.metrics import OF_SCORES, measure
+from fairpipe.fairness.outcome import nonempty_subsets
+from fairpipe.fairness.policy import Policy
+from fairpipe.fairness.selection import policy_figures
+from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.evaluation import Evaluation
+from fairpipe.settings.experiment import subset_name
+from fairpipe.settings.variants import DEFAULT
+
+TITLES = {AUDITED: "The audited model", BASELINE: "The baseline"}
+LIMITS = Evaluation()
+
+
+def audit_evidence(
+    title: str, scored: Scored, cohort: Cohort, policy: Policy, restricted: bool
+) -> Evidence:
+    audited = scored.models[AUDITED]
+    evidence = Evidence(
+        title=title,
+        policy=policy,
+        rows=scored.rows,
+        attributes=cohort.attribute_names,
+        has_sites=cohort.domain is not None,
+        models={name: model.decided for name, model in scored.models.items()},
+        names={name: TITLES[name] for name in scored.models},
+        chosen=AUDITED,
+        baseline=BASELINE if BASELINE in scored.models else AUDITED,
+        metrics=pd.DataFrame(),
+        min_cell_rows=LIMITS.min_cell_rows,
+        left_out=list(left_out_notes(scored.rows, cohort, scored.dropped, own_table=True)),
+        restricted=restricted,
+        has_scores=audited.has_scores,
+        known_scale=audited.known_scale,
+    )
+    return replace(evidence, metrics=pd.DataFrame(_measured(evidence, scored)))
+
+
+def audit_small_cells(evidence: Evidence) -> pd.DataFrame:
+    sites = ((site, evidence.rows[at]) for site, at in _sites(evidence))
+    return small_cells_of(sites, list(evidence.attributes), evidence.min_cell_rows)
+
+
+def _sites(evidence: Evidence) -> Iterator[tuple[str | None, np.ndarray]]:
+    domains = evidence.rows["domain"]
+    for code, site in enumerate(domains.cat.categories):
+        yield site if evidence.has_sites else None, codes_of(domains) == code
+
+
+def _measured(evidence: Evidence, scored: Scored) -> Iterator[dict[str, object]]:
+    names, limits = list(evidence.attributes), (LIMITS.min_cell_rows, LIMITS.shuffles)
+    for method, everywhere in evidence.outcomes.items():
+        unknown = {} if scored.models[method].has_scores else dict.fromkeys(OF_SCORES, np.nan)
+        for site, rows in _sites(evidence):
+            there = everywhere.at(rows)
+            for subset in nonempty_subsets(len(names)):
+                outcome = replace(there, attributes=there.attributes[:, subset])
+                yield {
+                    "method": method,
+                    "variant": DEFAULT,
+                    "subset": subset_name(subset, names),
+                    "strength": np.nan,
+                    "held_out": site,
+                    "seed": np.nan,
+                    **measure(outcome, *limits) | unknown,
+                    **policy_figures(outcome, evidence.policy, *limits),
+                    "rows": len(outcome.labels),
+                    "picked": True,
+                }

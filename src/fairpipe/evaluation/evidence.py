@@ -1,0 +1,156 @@
+"""What a report is made from, whether by an experiment or by an audit of someone else's scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairpipe.data.prepared import codes_of, people_of, weights_of
+from fairpipe.evaluation.verdict import Verdict, name_verdict
+from fairpipe.fairness.accuracy import Accuracies, accuracies
+from fairpipe.fairness.bootstrap import Interval, MeanGap, draw_rows
+from fairpipe.fairness.outcome import Outcome
+from fairpipe.fairness.policy import Policy
+from fairpipe.fairness.scores import Floats, Integers
+from fairpipe.fairness.verdict import Judgement, judge
+
+
+class Decided(NamedTuple):
+    """By one model's default rule, for each tested row."""
+
+    scores: Floats
+    decisions: Integers
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of one model, over all tested rows. Gaps are 0 for equal rates, on either scale."""
+
+    judgement: Judgement
+    accuracy: Interval
+    """Balanced."""
+    gap: Interval
+    floor: float
+    against_baseline: Interval
+    """Its mean gap minus the baseline's."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    title: str
+    policy: Policy
+    rows: pd.DataFrame
+    """The tested rows, as prepared: `label`, `domain`, `group_id` and the attributes."""
+    attributes: Sequence[str]
+    has_sites: bool
+    models: Mapping[str, Decided]
+    names: Mapping[str, str]
+    """Each model's title."""
+    chosen: str
+    baseline: str
+    metrics: pd.DataFrame
+    """For every variant, strength, subset and site, with its `rows`. `picked` marks `models`."""
+    min_cell_rows: int
+    left_out: Sequence[str]
+    """Sentences on the rows that were read, and that no figure or no group holds."""
+    untested: pd.DataFrame | None = None
+    """The rows that were only trained on."""
+    restricted: bool = False
+    has_scores: bool = True
+    known_scale: bool = True
+    """Whether the scores imply probabilities."""
+    yardsticks: frozenset[str] = field(default_factory=frozenset)
+    """The methods that need the attributes to decide."""
+
+    @cached_property
+    def sites(self) -> list[str]:
+        return list(self._site.cat.categories) if self.has_sites else []
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        rows = self.rows
+        sites = codes_of(self._site) if self.has_sites else None
+        labels, attributes = codes_of(rows["label"]), self._codes(rows)
+        people, weights = people_of(rows), weights_of(rows)
+        return {
+            name: Outcome(labels, scores, decisions, attributes, people, weights, sites)
+            for name, (scores, decisions) in self.models.items()
+        }
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        known = None if self.untested is None else self._codes(self.untested)
+        draws, least = draw_rows(self.outcomes[self.chosen]), self.min_cell_rows
+        gaps = {
+            name: MeanGap.of(outcome, self.policy.criterion, least, draws)
+            for name, outcome in self.outcomes.items()
+        }
+        found = {}
+        for name, outcome in self.outcomes.items():
+            whole = accuracies(outcome, np.zeros_like(outcome.labels), 1)
+            found[name] = Summary(
+                judge(outcome, self.policy, known),
+                Interval(whole.estimate[0], whole.low[0], whole.high[0]),
+                gaps[name].interval,
+                gaps[name].floor,
+                gaps[name].minus(gaps[self.baseline]),
+            )
+        return found
+
+    @property
+    def summary(self) -> Summary:
+        return self.summaries[self.chosen]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return name_verdict(
+            self.summary.judgement,
+            self.policy,
+            self.rows.assign(domain=self._site),
+            self.attributes,
+            least_people=self.min_cell_rows if self.restricted else 0,
+        )
+
+    @cached_property
+    def site_accuracies(self) -> Accuracies:
+        return accuracies(self.outcomes[self.chosen], codes_of(self._site), len(self.sites) or 1)
+
+    @cached_property
+    def picked(self) -> pd.DataFrame:
+        return self.metrics[self.metrics["picked"]]
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.rows["label"].cat.categories)
+
+    @property
+    def binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @property
+    def compares(self) -> bool:
+        return self.chosen != self.baseline
+
+    def label(self, method: str) -> str:
+        needs = " (needs the attributes)" if method in self.yardsticks else ""
+        return self.names[method] + needs
+
+    @cached_property
+    def _site(self) -> pd.Series:
+        return self.rows["domain"].cat.remove_unused_categories()
+
+    def _codes(self, rows: pd.DataFrame) -> Integers:
+        return np.column_stack([codes_of(rows[name]) for name in self.attributes])
+
+
+def by_rows(metrics: pd.DataFrame, by: list[str], columns: Sequence[str]) -> pd.DataFrame:
+    """Means in which each site counts by its rows, so that a tiny one cannot move them."""
+    figures, keys = metrics[list(columns)].astype(float), [metrics[key] for key in by]
+    total, rows = (
+        part.mul(metrics["rows"], axis=0).groupby(keys, sort=False, dropna=False).sum()
+        for part in (figures, figures.notna())
+    )
+    return total / rows

@@ -1,0 +1,167 @@
+"""A table that holds other models' scores or decisions, read as labels, logits and decisions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from fairpipe.data.cohort import checked, select_rows
+from fairpipe.data.columns import as_numbers, as_text, column_of
+from fairpipe.data.prepared import codes_of, weights_of
+from fairpipe.data.source import Source
+from fairpipe.errors import FairpipeError, listing
+from fairpipe.evaluation.evidence import Decided
+from fairpipe.fairness.policy import Policy
+from fairpipe.fairness.scores import Integers, decide
+from fairpipe.settings.cohort import Cohort
+
+AUDITED, BASELINE = "audited", "baseline"
+NEAREST_TO_CERTAIN = 1e-15
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a table holds one model's output."""
+
+    scores: Sequence[str]
+    decision: str | None
+    threshold: float | None
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    decided: Decided
+    reading: str
+    """How its columns were understood, in words."""
+    has_scores: bool
+    known_scale: bool
+    """Whether the scores imply probabilities, whose calibration can be measured."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: pd.DataFrame
+    models: dict[str, ScoredModel]
+    dropped: dict[str, int]
+
+
+def model_columns(
+    *,
+    score: Sequence[str],
+    decision: str | None,
+    threshold: float | None,
+    baseline_score: Sequence[str],
+    baseline_decision: str | None,
+    baseline_threshold: float | None,
+) -> dict[str, Columns]:
+    if not (score or decision):
+        raise FairpipeError("Give the model's --score, its --decision, or both.")
+    models = {AUDITED: Columns(score, decision, threshold)}
+    if baseline_score or baseline_decision:
+        shared = None if baseline_decision else threshold
+        cut = shared if baseline_threshold is None else baseline_threshold
+        models[BASELINE] = Columns(baseline_score, baseline_decision, cut)
+    elif baseline_threshold is not None:
+        raise FairpipeError("--baseline-threshold needs --baseline-score.")
+    for columns in models.values():
+        if columns.threshold is not None and (columns.decision or np.isnan(columns.threshold)):
+            raise FairpipeError("A threshold must be a number, and cannot go with decisions.")
+    return models
+
+
+def read_scored(
+    table: pd.DataFrame, cohort: Cohort, models: Mapping[str, Columns], policy: Policy
+) -> Scored:
+    """Only rows that every model has decided are kept, so that models compare pair by pair."""
+    rows, dropped = select_rows(Source(table), cohort)
+    given = [column_of(table, name, "--score") for m in models.values() for name in m.scores]
+    given += [column_of(table, m.decision, "--decision") for m in models.values() if m.decision]
+    complete = pd.concat(given, axis="columns").notna().all(axis="columns").to_numpy()[rows["row"]]
+    if not complete.all():
+        dropped["no score or decision"] = int((~complete).sum())
+        rows = checked(rows[complete], cohort)
+    policy.check(rows["label"].nunique())
+    table = table.iloc[rows["row"]]
+    read = {name: _read_model(table, rows, cohort, at, policy) for name, at in models.items()}
+    return Scored(rows, read, dropped)
+
+
+def _read_model(
+    table: pd.DataFrame, rows: pd.DataFrame, cohort: Cohort, columns: Columns, policy: Policy
+) -> ScoredModel:
+    classes, threshold, point = list(rows["label"].cat.categories), columns.threshold, policy.point
+    if point.kind != "balanced" and (columns.decision or threshold is not None):
+        raise FairpipeError(
+            f"A {point.kind.replace('_', ' ')} sets the threshold, so it cannot go with "
+            "--threshold or --decision. Give one of them."
+        )
+    if columns.decision:
+        decisions = _stated_decisions(table[columns.decision], table[cohort.target.column], rows)
+    if not columns.scores:
+        stand_in = np.eye(len(classes))[decisions]
+        stand_in = stand_in[:, 1] if len(classes) == 2 else stand_in
+        reading = f"The decisions come from {columns.decision!r}, and there are no scores."
+        return ScoredModel(Decided(stand_in, decisions), reading, False, False)
+
+    _check_count(columns.scores, classes, threshold)
+    values = np.column_stack([as_numbers(table[name], "Correct it.") for name in columns.scores])
+    values = values[:, 0] if len(classes) == 2 else values
+    probabilities = bool(((values >= 0) & (values <= 1)).all())
+    scores = (
+        logit(values.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)) if probabilities else values
+    )
+    of_classes = listing(cohort.target.positive or classes[1:] if len(classes) == 2 else classes)
+    known_scale = probabilities or bool(values.min() < 0)
+    kind = "probabilities" if probabilities else "log-odds" if known_scale else "rankings"
+    reading = f"The scores in {listing(columns.scores)} are read as {kind} of {of_classes}"
+    if columns.decision:
+        reading += f", and the decisions come from {columns.decision!r}."
+    elif len(classes) > 2:
+        decisions, reading = decide(values, 0), f"{reading}, and the highest decides."
+    elif point.kind != "balanced":
+        cut = point.threshold(codes_of(rows["label"]), values, weights_of(rows))
+        decisions = decide(values, cut)
+        reading += f", and over {cut:g} decides for it. That was set on these rows, {point.words}."
+    else:
+        if threshold is None and not known_scale:
+            raise FairpipeError(
+                f"The scores run from {values.min():g} to {values.max():g}, so they look like "
+                "neither probabilities nor log-odds. Give --threshold or --decision."
+            )
+        cut = 0.5 * probabilities if threshold is None else threshold
+        decisions = (values >= cut).astype(np.int64)
+        reading += f", and {cut:g} or more decides for it."
+    return ScoredModel(Decided(scores, decisions), reading, True, known_scale)
+
+
+def _check_count(columns: Sequence[str], classes: list[str], threshold: float | None) -> None:
+    if len(classes) == 2 and len(columns) > 1:
+        raise FairpipeError(f"--score takes one column, that of the class {classes[1]!r}.")
+    if len(classes) > 2 and (len(columns) != len(classes) or threshold is not None):
+        raise FairpipeError(
+            f"The target has {len(classes)} classes. Give --score a column for each, in the order "
+            f"{listing(classes)}, and no --threshold. Or make it two classes with --positive."
+        )
+
+
+def _stated_decisions(column: pd.Series, target: pd.Series, rows: pd.DataFrame) -> Integers:
+    """They may be spelled as the target is, or number the classes from 0."""
+    text, classes = as_text(column), rows["label"].cat.categories
+    spellings = (
+        dict(zip(as_text(target), codes_of(rows["label"]), strict=True)),
+        {str(code): code for code in range(len(classes))},
+    )
+    readings = [text.map(codes) for codes in spellings if text.isin(list(codes)).all()]
+    if not readings:
+        raise FairpipeError(
+            f"--decision: column {column.name!r} holds {listing(text.unique())}. It must hold the "
+            f"target's values, or number its classes ({listing(classes)}) from 0."
+        )
+    if not readings[0].equals(readings[-1]):
+        raise FairpipeError(
+            f"--decision: the values of {column.name!r} could be the target's own, or number its "
+            "classes from 0, and the two differ. Use --threshold."
+        )
+    return readings[0].to_numpy(dtype=np.int64)
