@@ -20,7 +20,9 @@ from plain_sisa import plain_loss
 from torch.utils.flop_counter import FlopCounterMode
 
 from fairpipe.fairness import bootstrap
-from fairpipe.fairness.outcome import nonempty_subsets
+from fairpipe.fairness.gaps import Gaps
+from fairpipe.fairness.outcome import Outcome, nonempty_subsets
+from fairpipe.fairness.policy import Policy
 from fairpipe.methods.base import Batch, Method, Problem
 from fairpipe.methods.erm import Erm
 from fairpipe.methods.sisa import Sisa, draw_masks
@@ -184,10 +186,10 @@ def gaps(rows: int = 100_000, resamples: int = 20) -> None:
     found = {}
 
     def ours() -> None:
-        weights = bootstrap.draw_weights(rows, resamples, rng)
+        draws = bootstrap.draw_people(rows, resamples)
+        outcome = Outcome(labels, scores, decisions, attributes)
         for subset in subsets:
-            outcome = bootstrap.Outcome(labels, scores, decisions, attributes[:, subset])
-            gap = bootstrap.resampled_decisions(outcome, weights, 10)["eo_gap"]
+            gap = bootstrap.resampled_gap(Gaps(outcome, Policy().criterion, 10, subset), draws)
             found["ours", subset] = bootstrap.interval(gap)[0]
 
     def fairlearns() -> None:

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -39,7 +40,7 @@ def table():
 def test_the_figures_are_fairlearns_at_each_site(audit, table):
     metrics, page = audit(table, "--domain", "site", "--group", "patient")
     assert list(metrics) == [*KEYS, *METRICS]
-    assert "a real gap remains" in page
+    assert "<h2>Fail: " in page
     for site, rows in table.groupby("site"):
         (found,) = metrics[metrics["held_out"] == site].itertuples()
         pair, groups = (rows["outcome"], rows["logit"] > 0), {"sensitive_features": rows["sex"]}
@@ -49,7 +50,26 @@ def test_the_figures_are_fairlearns_at_each_site(audit, table):
 
 
 def test_a_fair_model_is_not_called_unfair(audit, table):
-    assert "cannot be told from the floor" in audit(table.assign(logit=table["signal_1"] - 1))[1]
+    assert "<h2>Pass: " in audit(table.assign(logit=table["signal_1"] - 1))[1]
+
+
+def test_require_pass_is_a_gate_and_the_verdict_opens_the_output(audit, table, capsys):
+    fair = table.assign(logit=table["signal_1"] - 1)
+    audit(fair, "--require-pass")
+    assert capsys.readouterr().out.startswith("Pass: ")
+    for rows in (table, fair.head(100)):
+        with pytest.raises(SystemExit, match=r"^3$"):
+            audit(rows, "--require-pass")
+
+
+def test_levels_weights_a_flag_rate_and_a_second_model_are_flags(audit, table):
+    flags = ["--sensitive", "site", "--levels", 'site={north: [north], rest: ["*"]}']
+    flags += ["--weight", "age", "--flag-rate", "0.1", "--baseline-score", "signal_1"]
+    metrics, page = audit(table, *flags)
+    assert set(metrics["method"]) == {"audited", "baseline"}
+    assert "site: rest" in page
+    flagged = table["logit"] > float(re.search(r"and over (\S+) decides", page)[1])
+    assert np.average(flagged, weights=table["age"]) == pytest.approx(0.1, abs=0.001)
 
 
 def test_probabilities_thresholds_decisions_and_text_labels_all_give_the_same(audit, table):
@@ -85,12 +105,14 @@ def test_groups_of_30_30_and_1_compare_the_two(audit, table):
     assert "sex: X" in page
     assert with_one["eo_gap"][0] == audit(table.head(60))[0]["eo_gap"][0] > 0
     assert "sex: X" not in audit(table, "--restricted")[1]
+    assert pd.read_csv("audit/small_cells.csv").empty
 
 
 def test_no_cells_to_compare_is_no_gap_of_zero(audit, table):
     metrics, page = audit(table.assign(sex=table["outcome"]))
     assert metrics["eo_gap"].isna().all()
     assert "cannot be measured" in page
+    assert "<h2>Cannot tell: " in page
 
 
 def test_a_site_of_one_class_and_an_empty_intersection_are_measured_as_far_as_they_go(audit, table):
@@ -110,7 +132,7 @@ def test_scores_that_are_all_equal_are_not_called_fair(audit, table):
     page = audit(table.assign(logit=0.3))[1]
     assert "Scores have collapsed" in page
     assert "better than guessing" in page
-    assert "cannot be told from the floor" not in page
+    assert "<h2>Cannot tell: " in page
 
 
 def test_35_classes(audit):
@@ -131,6 +153,7 @@ def test_35_classes(audit):
         ({"logit": "high"}, [], "should hold numbers"),
         ({"said": "maybe"}, ["--decision", "said"], "holds 'maybe'"),
         ({"said": [0, 1] * 1000}, ["--decision", "said", "--positive", "0"], "the two differ"),
+        ({}, ["--levels", "sex=F,M"], "--levels takes"),
         ({}, ["-o", "report.html"], "must be a folder"),
     ],
 )

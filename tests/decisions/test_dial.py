@@ -5,17 +5,21 @@ is more common in one group, so the most accurate rule leans on x2. With equal r
 no rule beats the best test of the label within a group, which is x1 > 0.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.special import softmax
 from scipy.stats import norm
 from tiny import own_experiment, run_in_process
 
 from fairpipe.decisions import dial
 from fairpipe.decisions.base import Fitting, Sample
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.fairness.criterion import Criterion, Rate
 from fairpipe.fairness.metrics import compute_metrics
+from fairpipe.fairness.operating import OperatingPoint
 
 SIGNAL, PROXY = 0.7, 1.5
 BEST_FAIR_ACCURACY = norm.cdf(SIGNAL)
@@ -96,14 +100,41 @@ def test_strength_zero_is_the_plain_classifier(classes):
     assert not np.allclose(rules[1].tilt.applied(sample.outputs), sample.outputs["logits"])
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("criterion", ["equalized_odds", "demographic_parity"])
-def test_the_gradient_is_that_of_the_objective(classes, criterion):
-    objective = dial.Objective(known_probabilities(500, 0, classes, 3), (0,), criterion, least=5)
+CORRECT = Criterion("", "", rates=[Rate("", "", among=None, decided=None)])
+
+
+@pytest.mark.parametrize(
+    ("classes", "criterion", "point"),
+    [
+        *((2, criterion, OperatingPoint()) for criterion in (*CRITERIA.values(), CORRECT)),
+        (3, CRITERIA["equalized_odds"], OperatingPoint()),
+        (3, CRITERIA["demographic_parity"], OperatingPoint()),
+        (2, CRITERIA["impact_ratio"], OperatingPoint("flag_rate", 0.3)),
+        (2, CRITERIA["equalized_odds"], OperatingPoint("sensitivity", 0.8)),
+        (2, CRITERIA["equal_opportunity"], OperatingPoint("cost_ratio", 3)),
+    ],
+)
+def test_the_gradient_is_that_of_the_objective(classes, criterion, point):
+    sample = replace(known_probabilities(500, 0, classes, 3), weights=np.linspace(1, 3, 500))
+    objective = dial.Objective(sample, (0,), criterion, least=5, point=point)
     at = np.random.default_rng(0).normal(0, 0.1, np.prod(objective.shape))
-    numeric = approx_fprime(at, lambda point: objective(point, 2)[0], 1e-3)
+    steps = 1e-3 * np.eye(len(at))
+    numeric = [(objective(at + step, 2)[0] - objective(at - step, 2)[0]) / 2e-3 for step in steps]
     assert np.abs(numeric).max() > 0.05
     np.testing.assert_allclose(objective(at, 2)[1], numeric, atol=5e-3)
+
+
+def test_weights_count_as_repeated_rows():
+    sample = known_probabilities(4000, 0)
+    times = 1 + 3 * (sample.attributes[:, 0] == sample.labels) * (
+        sample.outputs["logits"][:, 0] > 0
+    )
+    rows = np.repeat(np.arange(4000), times)
+    outputs = {name: values[rows] for name, values in sample.outputs.items()}
+    repeated = Sample(outputs, sample.labels[rows], sample.attributes[rows])
+    plain, weighted = (fitted(s)[3] for s in (sample, replace(sample, weights=1.0 * times)))
+    assert measured(plain, repeated)["eo_gap"] > 0.1
+    assert measured(weighted, repeated)["eo_gap"] < 0.02
 
 
 def test_between_two_strengths_the_gap_lies_between_theirs():

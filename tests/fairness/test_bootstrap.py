@@ -3,21 +3,25 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fairpipe.fairness.bootstrap import (
-    RESAMPLED,
-    Outcome,
-    draw_weights,
-    exceeds_noise,
+    MeanGap,
+    draw_people,
+    draw_rows,
     interval,
+    resampled_accuracy,
     resampled_auroc,
-    resampled_decisions,
+    resampled_gap,
 )
+from fairpipe.fairness.criteria import CRITERIA
+from fairpipe.fairness.gaps import Gaps
 from fairpipe.fairness.metrics import compute_metrics
+from fairpipe.fairness.outcome import Outcome
+
+ODDS, RESAMPLED = CRITERIA["equalized_odds"], ("auroc", "balanced_accuracy", "eo_gap")
 
 
 def resampled_metrics(outcome, weights, min_cell_rows):
-    found = resampled_decisions(outcome, weights, min_cell_rows)
-    found["auroc"] = resampled_auroc(outcome, weights)
-    return np.array([found[name] for name in RESAMPLED])
+    gap = resampled_gap(Gaps(outcome, ODDS, min_cell_rows), weights)
+    return np.array([resampled_auroc(outcome, weights), resampled_accuracy(outcome, weights), gap])
 
 
 @pytest.mark.parametrize(("rows", "classes"), [(1500, 2), (200, 3), (6, 2), (7, 3)])
@@ -29,7 +33,7 @@ def test_weights_give_what_the_resampled_rows_give(rows, classes):
     scores, decisions = scores[:, 1] if classes == 2 else scores, scores.argmax(1)
     attributes = (np.arange(rows) // classes % 4 - (rows > 10))[:, None]
     data = {"labels": labels, "scores": scores, "decisions": decisions, "attributes": attributes}
-    weights = draw_weights(rows, 8, rng)
+    weights = draw_people(rows, 8)
     weights[:, -1] = 2 * (labels == 0)
 
     found = resampled_metrics(Outcome(**data), weights, min_cell_rows=1)
@@ -41,7 +45,7 @@ def test_weights_give_what_the_resampled_rows_give(rows, classes):
 
 def test_the_interval_of_a_mean_is_the_textbook_one():
     rng = np.random.default_rng(0)
-    values, weights = rng.normal(size=400), draw_weights(400, 2000, rng)
+    values, weights = rng.normal(size=400), draw_people(400, 2000)
     assert set(weights.sum(0)) == {400}
     estimate, low, high = interval(values @ weights / 400)
     assert estimate == pytest.approx(values.mean())
@@ -49,24 +53,31 @@ def test_the_interval_of_a_mean_is_the_textbook_one():
     assert (estimate - low, high - estimate) == pytest.approx((margin, margin), rel=0.1)
 
 
+def test_a_person_s_rows_are_drawn_together():
+    people = np.array([5, 2, 5, 9, 2, 5])
+    draws = draw_rows(Outcome(*[np.zeros(6, dtype=int)] * 4, people=people))
+    assert (draws[0] == draws[2]).all()
+    assert (draws[0] != draws[1]).any()
+    assert set(draws[[0, 1, 3]].sum(0)) == {3}
+
+
 def test_a_gap_with_no_cells_to_compare_has_no_interval():
     labels = np.arange(12) % 2
     outcome = Outcome(labels, labels * 1.0, labels, np.arange(12)[:, None] // 6)
-    weights = draw_weights(12, 20, np.random.default_rng(0))
+    weights = draw_people(12, 20)
     area, _, gap = resampled_metrics(outcome, weights, min_cell_rows=10)
     assert interval(area) == (1, 1, 1)
     assert np.isnan(interval(gap)).all()
 
 
-@pytest.mark.parametrize(("true_gap", "least", "most"), [(0, 0, 0.12), (0.15, 0.9, 1)])
+@pytest.mark.parametrize(("true_gap", "least", "most"), [(0, 0, 0.07), (0.15, 0.9, 1)])
 def test_a_fair_model_is_seldom_called_unfair_and_an_unfair_one_mostly(true_gap, least, most):
-    rng, verdicts = np.random.default_rng(0), []
+    rng, verdicts, draws = np.random.default_rng(0), [], draw_people(1200, 100)
     for _ in range(100):
         labels, groups = rng.integers(2, size=1200), rng.integers(3, size=1200)
         correct = rng.random(1200) < 0.8 - true_gap * (groups == 0)
         outcome = Outcome(
             labels, labels * 1.0, np.where(correct, labels, 1 - labels), groups[:, None]
         )
-        found = resampled_decisions(outcome, draw_weights(1200, 100, rng), 10)
-        verdicts.append(exceeds_noise(found["eo_gap"], found["noise"]))
+        verdicts.append(MeanGap.of(outcome, ODDS, 10, draws).interval.low > 0)
     assert least <= np.mean(verdicts) <= most

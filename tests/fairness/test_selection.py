@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.fairness.selection import pick
+from fairpipe.fairness import selection
 from fairpipe.settings.evaluation import Selection
 
 VALIDATION = pd.DataFrame(
@@ -15,8 +15,25 @@ VALIDATION = pd.DataFrame(
         ("fair", "sex", 0.70, 0.700, 0.02),
         ("fair", "none", 1.20, 1.000, np.nan),  # would win every rule if it were counted
     ],
-    columns=["variant", "subset", "auroc", "balanced_accuracy", "eo_gap"],
+    columns=["variant", "subset", "auroc", "merit", "gap"],
 )
+
+
+def pick(validation, rule, among, largest_gap=0.1):
+    return selection.pick(validation, among, rule.rule, rule.accuracy_loss, largest_gap)
+
+
+@pytest.mark.parametrize(
+    ("largest_gap", "guesser", "expected"),
+    [(0.2, "", "close"), (0.05, "", "fair"), (0.05, "fair", "close"), (0.001, "", "fair")],
+)
+def test_a_policy_prefers_what_is_within_its_tolerance_but_never_a_guess(
+    largest_gap, guesser, expected
+):
+    worst = VALIDATION.groupby("variant")["gap"].transform("max").fillna(1)
+    guesses = 1.0 * (VALIDATION["variant"] == guesser)
+    table = VALIDATION.assign(worst_gap=worst, worst_low=worst - 0.06, guesses=guesses)
+    assert pick(table, Selection(rule="within_tolerance"), "variant", largest_gap) == expected
 
 
 @pytest.mark.parametrize(
@@ -35,6 +52,4 @@ def test_each_rule_picks_its_point_by_the_mean_over_audited_subsets(settings, ex
 
 @pytest.mark.parametrize("gap", [np.nan, 0.1])
 def test_when_gaps_do_not_decide_the_best_auroc_does(gap):
-    assert (
-        pick(VALIDATION.assign(eo_gap=gap), Selection(rule="smallest_gap"), "variant") == "accurate"
-    )
+    assert pick(VALIDATION.assign(gap=gap), Selection(rule="smallest_gap"), "variant") == "accurate"

@@ -65,6 +65,28 @@ def test_an_unusable_plugin_is_named(tmp_path, source, message):
         planner_for({"plugins": [tmp_path / "mine.py"]}, tmp_path).layout("edema")
 
 
+def test_a_criterion_in_one_file_reaches_the_dial_the_selection_and_the_report(tmp_path):
+    source, usage = blocks_under("Add a criterion")[:2]
+    workspace, stated = Workspace.create(tmp_path), yaml.safe_load(usage)
+    name = stated["policy"]["criterion"]
+    (tmp_path / f"src/fairpipe/fairness/criteria/{name}.py").write_text(source)
+    # Women's labels are noisy, so a plain model is wrong about them more often.
+    table = planted_table(9000)
+    table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 5 == 0)
+    own = own_experiment(tmp_path, table, methods={"dial": {}}, sensitive=["sex"], **stated)
+    workspace.build("own", {"experiments": {"own": own}})
+
+    folder = tmp_path / "results/experiments/own"
+    rows = pd.read_parquet(folder / "predictions.parquet")
+    correct = (rows["label"] == rows["decision"]).groupby([rows["strength"], rows["sex"]]).mean()
+    gaps = correct.unstack().eval("abs(M - F)")
+    verdict = json.loads((folder / "verdict.json").read_text())
+    assert gaps[0] > 0.12 > 0.05 > gaps[3]
+    assert verdict["model"]["strength"] > 0
+    assert verdict["worst"]["gap"] == pytest.approx(gaps[verdict["model"]["strength"]])
+    assert "The policy is equal accuracy" in (folder / "report.html").read_text()
+
+
 def test_the_documented_recipe_adds_a_working_method(tmp_path):
     method, entry, usage = blocks_under("Add a method to the package")[:3]
     for part in ("src", "config"):

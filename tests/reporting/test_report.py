@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from sklearn.metrics import balanced_accuracy_score
 from tiny import own_experiment, planted_table, unfair_table
 
 from fairpipe import api
@@ -89,17 +91,19 @@ def test_users_text_stays_text(browser, report):
     assert not [path for path in report.parents[2].rglob("*") if path.name == "x"]
 
 
-def test_it_opens_with_validations_choice_and_that_choices_held_out_figures(report):
-    page = text_of(report)
-    metrics, picks = (pd.read_csv(report.with_name(f"{n}.csv")) for n in ("metrics", "selection"))
-    means = 100 * metrics.merge(picks).groupby("method")[["balanced_accuracy", "eo_gap"]].mean()
-    assert "Use Dial." in page
-    assert f"Its balanced accuracy is {means.loc['dial', 'balanced_accuracy']:.1f}%" in page
-    assert f"Its gap is {means.loc['dial', 'eo_gap']:.1f} points" in page
-    assert f"is smaller than ERM's gap of {means.loc['erm', 'eo_gap']:.1f}" in page
+def test_it_opens_with_the_verdict_on_the_rule_that_validation_chose(report):
+    page, verdict = text_of(report), json.loads(report.with_name("verdict.json").read_text())
+    assert verdict["model"]["method"] == "dial"
+    rows = pd.read_parquet(report.with_name("predictions.parquet")).query("subset == 'sex+kind'")
+    rows = rows[(rows["method"] == "dial") & (rows["strength"] == verdict["model"]["strength"])]
+    accuracy = 100 * balanced_accuracy_score(rows["label"], rows["decision"])
+    assert f"<h2>{verdict['summary'][0]}</h2>" in page
+    assert f"Its balanced accuracy is {accuracy:.1f}%" in page
+    assert ("Use Dial" in page) == (verdict["verdict"] == "pass")
+    assert "it is fairer than ERM" in page
+    assert "only trained on, and not tested: 'north'" in page
     assert "ThresholdOptimizer (needs the attributes)" in page
-    assert f"NEW_ROWS --strength {picks['strength'].median():g} " in page
-    assert "aims at demographic parity" not in page
+    assert "NEW_ROWS -o" in page
     assert "Nothing helped" not in page
     assert "better than guessing" not in page
     assert "collapsed" not in page
@@ -111,15 +115,37 @@ def test_it_says_when_nothing_helped_and_why(tmp_path):
     table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 3 == 0)
     page = text_of(build(tmp_path, table))
     assert "Nothing helped" in page
-    assert "Use Dial." not in page
-    assert "a real gap remains" in page
+    assert "Use " not in page
+    assert "<h2>Fail: " in page
     assert "The inputs say little about 'sex'" in page
 
 
-def test_it_says_when_a_method_aims_at_another_gap_than_the_one_it_judges(tmp_path):
+def test_it_does_not_blame_the_inputs_when_one_of_them_is_the_attribute(tmp_path):
+    table = planted_table(4000).assign(proxy=lambda t: 1.0 * (t["sex"] == "F"))
+    table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 3 == 0)
+    page = text_of(build(tmp_path, table, methods={"trees": {"rounds": 1, "leaves": 2}}))
+    assert (
+        pd.read_csv(tmp_path / "experiments/own/probes.csv")
+        .query("predicts == 'sex'")["auroc"]
+        .max()
+        < 0.6
+    )
+    assert "<h2>Fail: " in page
+    assert "say little" not in page
+
+
+def test_a_dial_s_own_criterion_is_the_one_that_it_is_judged_by(tmp_path):
     methods = {"erm": {}, "dial": {"criterion": "demographic_parity"}}
-    page = text_of(build(tmp_path, unfair_table(1500), methods=methods))
-    assert "Dial aims at demographic parity" in page
+    page = text_of(build(tmp_path, unfair_table(4000), methods=methods))
+    assert "The policy is demographic parity" in page
+    assert "in the flag rate" in page
+
+
+def test_a_model_that_guesses_is_never_one_to_use(tmp_path):
+    table = planted_table(6000, signal=0)
+    page = text_of(build(tmp_path, table, methods={"erm": {}}, policy={"tolerance": 0.9}))
+    assert "Cannot tell: the model is not shown to be better than guessing" in page
+    assert "Use " not in page
 
 
 def test_it_names_a_site_where_the_model_only_guesses(tmp_path):
