@@ -8,7 +8,7 @@ CHANGES: dict[str, dict[int, str]] = {
 A name is a stage, such as "split", or the part of a stage that some of its jobs run: a method
 ("train/sisa"), a translator ("translate/stargan"), a way of deciding ("evaluate/dial"), a
 dataset ("prepare/facet", "stand_in/facet") or a user's "prepare/table" or "prepare/images".
-"evaluate/people" is for experiments that name a `group` column.
+"evaluate/people" is for the tested folds of experiments that name a `group` column.
 """
 
 

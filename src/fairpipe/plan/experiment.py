@@ -217,7 +217,7 @@ class ExperimentPlan:
         evaluate = self.jobs.add(
             specs.EvaluateSpec,
             self._context(f"evaluate {task}", split, [embed], **judging),
-            parts=[entry.decider, *(["people"] if experiment.group else [])],
+            parts=[entry.decider, *(["people"] if experiment.group and split.tested else [])],
             code=code,
             **judged,
             evaluation=experiment.evaluation,
