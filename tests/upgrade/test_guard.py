@@ -1,0 +1,101 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from upgrade import guard
+from workspace import Workspace
+
+# In a process of its own, which imports the edited copy.
+GUARD = """
+import json, sys
+from pathlib import Path
+import guard
+only, *actions = sys.argv[1:]
+file = Path("recorded_results.json").absolute()
+found = [getattr(guard, action)(file, only) for action in actions]
+Path("found.json").write_text(json.dumps(["\\n".join(faults) for faults in found]))
+"""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    shutil.copy(guard.RECORD, tmp_path)
+    return Workspace.create(tmp_path)
+
+
+def run_guard(copy, only, *actions):
+    """What each of "check" and "record" objects to, among the jobs whose labels start so."""
+    path = f"{copy.folder / 'src'}:{Path(guard.__file__).parent}"
+    copy.run(sys.executable, "-c", GUARD, only, *actions, PYTHONPATH=path)
+    return json.loads((copy.folder / "found.json").read_text())
+
+
+def edit(copy, module, old, new):
+    file = copy.folder / "src/fairpipe" / module
+    assert file.read_text().count(old) == 1
+    file.write_text(file.read_text().replace(old, new))
+
+
+def records(copy):
+    files = ("recorded_results.json", "src/fairpipe/plan/recorded.json")
+    return [(copy.folder / file).read_text() for file in files]
+
+
+def test_keys_and_results_change_only_with_a_version():
+    if faults := guard.check():
+        pytest.fail("\n".join(faults), pytrace=False)
+
+
+@pytest.mark.parametrize("method", guard.built_in_methods())
+def test_every_method_is_guarded(method):
+    tasks = {tuple(label.split()[1:3]) for label in json.loads(guard.RECORD.read_bytes())}
+    assert {(stage, method) for stage in ("train", "embed", "evaluate")} <= tasks
+
+
+@pytest.mark.parametrize(
+    ("job", "part", "change"),
+    [
+        (
+            "visits: prepare",
+            "prepare",
+            ("settings/variables.py", 'return ["0", "1"]', 'return ["1", "0"]'),
+        ),
+        (
+            "visits: train dirt",
+            "train/dirt",
+            ("methods/dirt.py", "self.settings.alpha * moved", "2 * self.settings.alpha * moved"),
+        ),
+    ],
+    ids=["class order", "loss"],
+)
+def test_changed_results_fail_until_the_version_is_raised_and_recorded(copy, job, part, change):
+    edit(copy, *change)
+    before = records(copy)
+    for objection in run_guard(copy, job, "check", "record"):
+        assert f"{job}: its results changed" in objection
+        assert "versions.py" in objection
+    assert records(copy) == before
+
+    copy.append_code("versions.py", f"CHANGES[{part!r}] = {{99: 'It was wrong.'}}")
+    unrecorded, refusal, recorded = run_guard(copy, job, "check", "record", "check")
+    assert "make record" in unrecorded
+    assert refusal == recorded == ""
+
+
+def test_a_harmless_edit_to_a_method_only_needs_recording(copy):
+    edit(copy, "methods/dirt.py", "self.settings.alpha * moved", "moved * self.settings.alpha")
+    results, definitions = records(copy)
+    unrecorded, refusal = run_guard(copy, "visits: train dirt", "check", "record")
+    assert "visits: train dirt: its key changed" in unrecorded
+    assert "make record" in unrecorded
+    assert refusal == ""
+    assert json.loads(records(copy)[0]) == json.loads(results)
+    assert records(copy)[1] != definitions
+
+
+def test_a_new_setting_that_enters_every_key_fails_and_cannot_be_recorded(copy):
+    edit(copy, "settings/cohort.py", "    sample: ", "    novel: int = 0\n    sample: ")
+    for objection in run_guard(copy, "visits: split", "check", "record"):
+        assert "visits: split: its key changed" in objection
