@@ -28,3 +28,8 @@ gpu:
     epochs: 15
     batch_size: 32
     shift: 8
+
+# With images.backbone, the methods read embeddings, and so keep a table's defaults.
+backbone:
+  cpu: {size: 96}
+  gpu: {size: 224}

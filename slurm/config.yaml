@@ -9,6 +9,7 @@ default-resources:
 #   translate: &gpu_jobs {slurm_partition: gpu, gpu_model: a100}
 #   train: *gpu_jobs
 #   embed: *gpu_jobs
+#   extract: *gpu_jobs
 
 executor: slurm
 jobs: 100

@@ -1,6 +1,5 @@
 """The public Python interface. Other modules, but for `extend`, may change between releases."""
 
-import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
@@ -11,27 +10,30 @@ import pandas as pd
 
 from fairpipe.data.table import as_read
 from fairpipe.errors import FairpipeError, as_names, require
-from fairpipe.evaluation.scored import model_columns
 from fairpipe.fairness.metrics import compute_metrics
 from fairpipe.locks import claim
-from fairpipe.plan import forecast
-from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
+from fairpipe.serving.model import Model
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, free_name
 from fairpipe.settings.policy import PolicySettings, policy_settings
-from fairpipe.stages.runner import run_job
-from fairpipe.studies.views import VIEWS
 
+# What only trains or reports is imported when it is used, so that serving does without it.
 if TYPE_CHECKING:
     from fairpipe.auditing import Audit
-    from fairpipe.serving.model import Model
+    from fairpipe.classifier import FairClassifier
 
-__all__ = ["FairpipeError", "audit", "build", "compute_metrics", "load_model"]
+__all__ = ["FairClassifier", "FairpipeError", "audit", "build", "compute_metrics", "load_model"]
 
 Variable: TypeAlias = str | Mapping[str, Any]
 
-log = logging.getLogger(__name__)
+
+def __getattr__(name: str) -> Any:
+    if name != "FairClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from fairpipe.classifier import FairClassifier
+
+    return FairClassifier
 
 
 def build(
@@ -46,6 +48,9 @@ def build(
     `config` holds what a config file would. Jobs run one by one in this process, and those whose
     results are already stored are skipped. `models` names methods to export for `load_model`.
     """
+    from fairpipe.local import run_here
+    from fairpipe.plan.planner import Planner
+
     require(name, str, "name", "that of an experiment, a table or a figure")
     require(config, Mapping, "config", "a dict of what a config file would hold")
     require(results, str | os.PathLike, "results", "a folder's path")
@@ -53,16 +58,7 @@ def build(
     lock = claim(folder)
     try:
         planner = Planner(config, PROJECT / "config", folder)
-        finals = ["view"] if name in VIEWS else ["compare", "report"]
-        outputs = planner.companions(finals[0], name)
-        outputs += [planner.publish(final, name) for final in finals]
-        outputs += [planner.publish("export", f"{name}.{method}") for method in models]
-        pending = planner.jobs_pending()
-        for reason in forecast.reasons(planner.jobs, pending):
-            log.warning("%s", reason)
-        planner.write_specs()
-        for job in [*pending, *outputs]:
-            run_job(job, folder)
+        run_here(planner, planner.outputs(name, models))
     finally:
         os.close(lock)
 
@@ -95,7 +91,8 @@ def audit(
     `target`, `sensitive` and `domain` are columns' names or, as in a config, maps such as
     {"column": "age", "bins": [40]}.
     """
-    from fairpipe.auditing import Audit  # which imports Matplotlib
+    from fairpipe.auditing import Audit
+    from fairpipe.evaluation.scored import model_columns
 
     policy = parse(PolicySettings, policy_settings(locals()), "policy").resolved
     require(frame, pd.DataFrame, "frame", "a DataFrame")
@@ -118,17 +115,15 @@ def audit(
         baseline_decision=baseline_decision,
         baseline_threshold=baseline_threshold,
     )
-    table = as_read(frame, cohort.reading).table
+    table = as_read(frame, cohort.reading)
     return Audit(table, cohort, columns, policy, restricted=restricted)
 
 
-def load_model(folder: str | Path, *, plugin: str | Path | None = None) -> "Model":
+def load_model(folder: str | Path, *, plugin: str | Path | None = None) -> Model:
     """Open a folder such as results/experiments/NAME/models/dial, to call its `predict`.
 
     `plugin` is the file that declares its method, if that is not a built-in one.
     """
-    from fairpipe.serving.model import Model  # which imports torch
-
     require(folder, str | os.PathLike, "folder", "a model folder's path")
     require(plugin, str | os.PathLike | None, "plugin", "a file's path")
     return Model(Path(folder), Path(plugin) if plugin else None)

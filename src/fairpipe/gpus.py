@@ -1,4 +1,4 @@
-"""This machine's GPUs, found without importing torch."""
+"""This machine's GPUs and cores, shared out without importing torch."""
 
 import os
 import shutil
@@ -7,6 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from fairpipe.locks import try_lock
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+"""By which the numerical libraries learn how many cores to use."""
 
 
 def local_gpus() -> list[str]:

@@ -17,7 +17,7 @@ from fairpipe.settings.base import Settings, added
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment
-from fairpipe.settings.methods import Conditioning, Plugin
+from fairpipe.settings.methods import Conditioning, Growing, Plugin
 from fairpipe.settings.policy import PolicySettings
 from fairpipe.settings.translator import StarGanSettings, TranslatorKind
 from fairpipe.storage import json_text, read_json, reading, short_digest
@@ -140,6 +140,20 @@ class PrepareSpec(CohortSpec):
     product_name = "rows.parquet"
     other_files = ("inputs.npy", "prepared.json")
 
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        if self.cohort.images and (self.cohort.features or self.cohort.score):
+            yield results / self.folder / "columns.npy"
+
+
+class ExtractSpec(Spec):
+    stage = "extract"
+    product_name = "rows.parquet"
+    other_files = PrepareSpec.other_files
+    prepared: str
+    name: str
+    backbone: str
+
 
 class SplitSpec(Spec):
     stage = "split"
@@ -152,6 +166,10 @@ class SplitSpec(Spec):
     ramps: int
     tested: bool = True
     """False for the models that users take away, which learn from every domain."""
+    sites: tuple[str, ...] = added(())
+    """The sites of a fold. `held_out` is then its name."""
+    encoded: bool = added(True)
+    """False if no method reads a network's inputs."""
 
     def files(self, results: Path) -> Iterator[Path]:
         yield from super().files(results)
@@ -215,6 +233,25 @@ class EmbedSpec(Spec):
             yield results / self.folder / entry["file"]
 
 
+class GrowSpec(Spec):
+    """It trains and embeds in one job, so its folder serves as both of those."""
+
+    stage = "grow"
+    product_name = "index.json"
+    other_files = ("0.safetensors", "model.json")
+    split: str
+    growing: Growing
+    attributes: bool
+    """Whether it predicts them too, for the dial."""
+    seed: int
+    train_rows: int
+
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        for name in read_json(results / self.folder / "model.json")["boosters"]:
+            yield results / self.folder / name
+
+
 class ProbeSpec(Spec):
     stage = "probe"
     product_name = "probes.parquet"
@@ -226,7 +263,7 @@ class ProbeSpec(Spec):
 class EvaluateSpec(Spec):
     stage = "evaluate"
     product_name = "metrics.parquet"
-    other_files = ("predictions.parquet", "rules.json")
+    other_files = ("rules.json",)
     split: str
     embedded: str
     evaluation: Evaluation
@@ -235,6 +272,15 @@ class EvaluateSpec(Spec):
     decision_settings: dict[str, Any]
     policy: PolicySettings | None = added(None)
     """Without its tolerance, which only the outputs read."""
+    by_site: bool = added(False)
+    """Whether to measure each source site apart, and adaptation at each tested one."""
+    believes: bool = added(False)
+    """Whether the base's own probabilities join the recorded labels and attributes in the fit."""
+
+    def files(self, results: Path) -> Iterator[Path]:
+        yield from super().files(results)
+        if not read_json(results / self.folder / "rules.json")["rules"]:
+            yield results / self.folder / "predictions.parquet"
 
 
 class Result(Settings):
@@ -244,6 +290,7 @@ class Result(Settings):
     variants: dict[str, int]
     """Each variant's place among the points of the runs."""
     held_out: str | None
+    sites: tuple[str, ...] = added(())
     seed: int
     split: str
     runs: list[str]
@@ -289,7 +336,7 @@ class PublishSpec(Spec):
     def stamp(self) -> str:
         """Holds the key of the spec that the outputs came from. Absent while they are written.
 
-        For an output that is a folder it also lists the files, which Snakemake does not know of.
+        It also lists their files, since Snakemake does not know those within a folder.
         """
         return f"{self.folder}/built.json"
 
@@ -319,7 +366,10 @@ class ReportSpec(PublishSpec):
 
 
 class ExportSpec(PublishSpec):
-    """Its name is EXPERIMENT.METHOD, and its layout holds that method alone."""
+    """Its name is EXPERIMENT.METHOD, and its layouts hold that method alone.
+
+    The first is the model on every site. A second, if there is one, holds its tested folds.
+    """
 
     stage = "export"
 
@@ -333,7 +383,7 @@ SPECS: dict[str, type[Spec]] = {
     spec.stage: spec
     for spec in (
         *(DownloadSpec, StandInSpec, DownloadImagesSpec, PrepareSpec, SplitSpec, TranslateSpec),
-        *(BackboneSpec, TrainSpec, EmbedSpec, ProbeSpec, EvaluateSpec),
+        *(BackboneSpec, ExtractSpec, TrainSpec, GrowSpec, EmbedSpec, ProbeSpec, EvaluateSpec),
         *(GatherMetricsSpec, GatherProbesSpec, GatherEmbeddingsSpec, CompareSpec, ViewSpec),
         *(ReportSpec, ExportSpec),
     )

@@ -4,7 +4,6 @@ rule evaluate:
         plan.needs("evaluate"),
     output:
         metrics="results/runs/evaluate/{key}/metrics.parquet",
-        predictions="results/runs/evaluate/{key}/predictions.parquet",
         record="results/runs/evaluate/{key}/run.json",
     log:
         "results/runs/evaluate/{key}/job.log",

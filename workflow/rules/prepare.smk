@@ -17,6 +17,26 @@ rule prepare:
         "{STAGE:q} results/runs/prepare/{wildcards.key}/spec.json --threads {threads} --log {log}"
 
 
+rule extract:
+    """Turn images into a frozen backbone's embeddings."""
+    input:
+        plan.needs("extract"),
+    output:
+        rows="results/runs/extract/{key}/rows.parquet",
+        record="results/runs/extract/{key}/run.json",
+    log:
+        "results/runs/extract/{key}/job.log",
+    priority: 2
+    threads: plan.threads("extract")
+    resources:
+        mem_mb=plan.memory("extract"),
+        runtime=plan.minutes("extract"),
+        gpu=1,
+    shell:
+        "{STAGE:q} results/runs/extract/{wildcards.key}/spec.json "
+        "--threads {threads} --gpus {resources.gpu} --log {log}"
+
+
 rule split:
     """Assign rows to training, validation and test for one held-out domain."""
     input:

@@ -8,6 +8,7 @@ rule gather_metrics:
         "results/experiments/{name}/thresholds.csv",
         "results/experiments/{name}/selection.csv",
         "results/experiments/{name}/small_cells.csv",
+        "results/experiments/{name}/adaptation.csv",
         "results/experiments/{name}/predictions.parquet",
         "results/experiments/{name}/splits.parquet",
     log:

@@ -43,17 +43,22 @@ def init(arguments: Namespace) -> None:
     table = read_table(path, parse(Reading, reading_settings(arguments), "reading"))
     settings: dict[str, Any] = role_settings(arguments, table)
     settings |= {key: names(getattr(arguments, key), table) for key in ("ignore", "categorical")}
+    settings |= {"score": arguments.score} if arguments.score else {}
     cohort = parse(Cohort, settings)
     settings["policy"] = {"criterion": DEFAULT_CRITERION} | policy_settings(vars(arguments))
     policy = parse(PolicySettings, settings["policy"], "policy").resolved
     rows, _ = select_rows(Source(table), cohort)
 
-    policy.check(rows["label"].nunique())
+    policy.check(classes := rows["label"].nunique())
+    if arguments.score and classes > 2:
+        raise FairpipeError(
+            f"--score needs a target of two classes, not {classes}. Add --positive."
+        )
     review = review_columns(table, rows, cohort, as_inputs=not arguments.images)
     settings |= draft.domains(rows, cohort) | review.settings
     if arguments.images:
         settings["images"] = image_settings(table, path.parent, arguments.images)
-    settings = draft.with_methods(settings, rows, arguments.backbone)
+    settings = draft.with_methods(settings, arguments.backbone)
     name = arguments.name or re.sub(r"\W+", "_", path.name.partition(".")[0]) or "data"
     text = config_text(name, {"table": str(path), **settings})
 

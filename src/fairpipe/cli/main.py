@@ -39,14 +39,21 @@ def _dispatch(arguments: Namespace, others: list[str]) -> None:
             from fairpipe.cli.audit import audit
 
             audit(arguments)
+        case "check":
+            from fairpipe.cli.check import check
+
+            check(arguments)
+        case "adapt":
+            from fairpipe.cli.adapt import adapt
+
+            adapt(arguments)
         case "run":
             from fairpipe.cli.run import run
 
             files = config_files(arguments.configfile, arguments.directory)
-            stated = ["--configfile", *map(str, files)] if files else []
             if arguments.require_pass:
                 os.environ[REQUIRE_PASS] = "1"
-            run(arguments.directory, arguments.profile, [*others, *stated])
+            run(arguments.directory, arguments.profile, files, others)
         case "prune":
             from fairpipe.cli.prune import prune
 

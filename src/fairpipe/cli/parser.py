@@ -19,6 +19,8 @@ def build_parser() -> argparse.ArgumentParser:
         ("init", "look at a table, and write a config for it", _init),
         ("run", "build the report and the models, or the targets that you name", _run),
         ("predict", "score new rows with a trained model", _predict),
+        ("check", "see whether a new site is like those that a model was tested on", _check),
+        ("adapt", "refit a model's decision rule to a new site; it needs no labels", _adapt),
         ("audit", "give the verdict on any model's scores or decisions", _audit),
         ("prune", "list or delete the stored runs that a config no longer uses", _prune),
     ):
@@ -32,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _init(command: argparse.ArgumentParser) -> None:
     _roles(command)
     _policy(command)
+    command.add_argument("--score", metavar="COLUMN", help="of a model of yours, to make it fair")
     command.add_argument(
         "--images",
         **SEVERAL,
@@ -39,7 +42,9 @@ def _init(command: argparse.ArgumentParser) -> None:
         help="learn from images: the column of file names, their folder, or both",
     )
     command.add_argument(
-        "--backbone", metavar="NAME", help="a pretrained timm model, such as resnet18.a1_in1k"
+        "--backbone",
+        metavar="NAME",
+        help="a frozen pretrained timm model, such as resnet18.a1_in1k",
     )
     command.add_argument(
         "--ignore", **SEVERAL, default=[], metavar="COLUMN", help="not to learn from"
@@ -64,18 +69,35 @@ def _run(command: argparse.ArgumentParser) -> None:
     _workspace(command)
 
 
-def _predict(command: argparse.ArgumentParser) -> None:
+def _model_and_rows(command: argparse.ArgumentParser) -> None:
     command.add_argument("model", type=Path, help="such as results/experiments/NAME/models/dial")
     command.add_argument("input", type=Path, help=f"{TABLE}, or a folder of images")
+    command.add_argument("--images", type=Path, metavar="FOLDER", help="where the file names start")
+    command.add_argument("--plugin", type=Path, metavar="FILE", help="declares your own method")
+    _reading(command)
+
+
+def _check(command: argparse.ArgumentParser) -> None:
+    _model_and_rows(command)
+    _gate(command)
+    command.add_argument(
+        "--output", "-o", type=Path, default=Path("check"), help="a folder (default: %(default)s)"
+    )
+
+
+def _adapt(command: argparse.ArgumentParser) -> None:
+    _model_and_rows(command)
+    command.add_argument("--output", "-o", type=Path, required=True, help="the new model's folder")
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    _model_and_rows(command)
     command.add_argument("--fair-to", **SEVERAL, metavar="ATTRIBUTE", help="default: all of them")
-    command.add_argument("--strength", type=float, help="of the dial (default: validation's pick)")
+    command.add_argument("--strength", type=float, help="of the dial (default: the one tested)")
     command.add_argument(
         "--keep", **SEVERAL, default=[], metavar="COLUMN", help="to copy to the output"
     )
-    command.add_argument("--images", type=Path, metavar="FOLDER", help="where the file names start")
-    command.add_argument("--plugin", type=Path, metavar="FILE", help="declares your own method")
     command.add_argument("--output", "-o", type=Path, help=".csv or .parquet (default: print CSV)")
-    _reading(command)
 
 
 def _audit(command: argparse.ArgumentParser) -> None:

@@ -7,11 +7,7 @@ from contextlib import ExitStack, chdir
 from pathlib import Path
 from typing import Any
 
-from snakemake.cli import parse_config
-from snakemake.common.configfile import load_configfile
-from snakemake.exceptions import WorkflowError
-from snakemake.utils import update_config
-
+from fairpipe.cli.config_files import read_config
 from fairpipe.errors import FairpipeError
 from fairpipe.locks import claim
 from fairpipe.plan.planner import Planner
@@ -25,7 +21,7 @@ def prune(directory: Path, files: list[Path], assignments: list[str], delete: bo
             "Without a config, all your own runs count as unused. Give --configfile, or "
             "--config scale=demo to keep only the demo's runs."
         )
-    values = _read_config([PROJECT / "config/config.yaml", *files], assignments)
+    values = read_config(files, assignments)
     if not (directory / "results/runs").is_dir():
         raise FairpipeError(f"{directory.resolve()} holds no results/runs. Use --directory.")
     with chdir(directory), ExitStack() as held:  # relative paths in a config start there
@@ -70,17 +66,6 @@ def unused_runs(values: Mapping[str, Any], results: Path) -> list[Path]:
         and results / spec not in planners[0].jobs.stored.unreadable
         and (results / spec.parent).resolve() == inside / spec.parent
     ]
-
-
-def _read_config(files: list[Path], assignments: list[str]) -> dict[str, Any]:
-    """With Snakemake's own parsers: read any other way, it might disown the runs that it made."""
-    values: dict[str, Any] = {}
-    try:
-        for layer in [*map(load_configfile, files), parse_config(assignments)]:
-            update_config(values, layer)
-    except (OSError, ValueError, WorkflowError) as error:
-        raise FairpipeError(f"Cannot read the config: {error}") from error
-    return values
 
 
 def _megabytes(folder: Path) -> float:

@@ -2,24 +2,37 @@
 
 import fcntl
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
+from fairpipe.errors import REQUIRE_PASS, FairpipeError
+from fairpipe.gpus import THREAD_VARIABLES
 from fairpipe.locks import claim
 from fairpipe.project import PROJECT
 
 SCRATCH_FILES = ("*/.partial-*", "*/*/.partial-*", "*/*/*/.partial-*")
 
 
-def run(directory: Path, profile: str | None, arguments: list[str]) -> None:
+def run(directory: Path, profile: str | None, files: list[Path], arguments: list[str]) -> None:
     dry = {"-n", "--dry-run", "--dryrun"} & set(arguments)
+    if dry and os.environ.get(REQUIRE_PASS):
+        raise FairpipeError("A dry run gives no verdict, so it cannot go with --require-pass.")
     if dry:
         # It may look on beside a live run, so it clears nothing, but plans as if it had.
         arguments = ["--ignore-incomplete", *arguments]
     else:
         lock = claim(directory / "results")
         recover(directory)
+        if files and not profile and (cores := _cores_alone(arguments)):
+            # The libraries read these once, on import. Jobs run side by side instead.
+            os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+            from fairpipe.cli.run_here import run_if_light
+
+            if run_if_light(directory, files, cores):
+                os.close(lock)
+                return
         # Snakemake inherits the lock, and shares it with its jobs.
         fcntl.flock(lock, fcntl.LOCK_SH)
         os.set_inheritable(lock, True)
@@ -31,7 +44,16 @@ def run(directory: Path, profile: str | None, arguments: list[str]) -> None:
         # Local jobs announce themselves, and Snakemake's lists of hashed paths would bury that.
         options += ["--quiet", "rules"]
     options += ["--directory", str(directory), "--snakefile", str(PROJECT / "Snakefile")]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *options, *arguments])
+    stated = ["--configfile", *map(str, files)] if files else []
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *options, *arguments, *stated])
+
+
+def _cores_alone(arguments: list[str]) -> int | None:
+    """The number of cores, if no argument asks for anything else."""
+    found = re.fullmatch(r"((--cores[ =]|-c ?)(?P<number>\d+|all))?", " ".join(arguments))
+    if found and found["number"] not in (None, "all"):
+        return int(found["number"])
+    return len(os.sched_getaffinity(0)) if found else None
 
 
 def recover(directory: Path) -> None:

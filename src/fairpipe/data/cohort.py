@@ -39,6 +39,8 @@ def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str,
     usable["no label"] = rows["label"].notna()
     usable["no domain"] = rows["domain"].notna()
     usable["no group"] = rows["group_id"].notna()
+    if cohort.score:
+        usable["no score"] = column_of(table, cohort.score, "score").notna()
     if cohort.split:
         rows["split"] = _own_split(column_of(table, cohort.split, "split"))
         usable["in neither split"] = rows["split"].notna()
@@ -48,7 +50,7 @@ def select_rows(source: Source, cohort: Cohort) -> tuple[pd.DataFrame, dict[str,
         keep = kept_rows[rows.index]
         rows, dropped[reason] = rows[keep], int((~keep).sum())
     if cohort.weight:
-        rows[WEIGHT] = _weights(rows[WEIGHT].rename(cohort.weight))
+        rows[WEIGHT] = checked_weights(rows[WEIGHT].rename(cohort.weight))
         rows, dropped["a weight of 0"] = rows[rows[WEIGHT] > 0], int((rows[WEIGHT] == 0).sum())
     if isinstance(cohort.domain, Rotations):
         rows = _assign_rotations(rows, cohort.domain)
@@ -80,7 +82,7 @@ def checked(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     return rows
 
 
-def _weights(column: pd.Series) -> pd.Series:
+def checked_weights(column: pd.Series) -> pd.Series:
     weights = as_numbers(column, "Correct that weight.")
     if len(faults := column[~(weights >= 0)]):
         found = "is blank" if pd.isna(faults.iloc[0]) else f"has {faults.iloc[0]}"

@@ -1,5 +1,7 @@
 """Reading one column as numbers or as a variable's levels, without guessing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -33,14 +35,14 @@ def as_numbers(column: pd.Series, remedy: str) -> pd.Series:
     return numbers
 
 
-def holds(text: pd.Series, values: tuple[str, ...], role: str) -> pd.Series:
-    """Which rows have one of `values`. A value that never occurs is taken for a typing error."""
+def holds(text: pd.Series, values: tuple[str, ...], role: str, strict: bool = True) -> pd.Series:
+    """Which rows have one of `values`. If `strict`, one that never occurs is a typing error."""
     present = list(text.dropna().unique())
     wanted = []
     for value in as_text(pd.Series(values, dtype="str")):
         spellings = YAML_BOOLEANS.get(value, ())
         found = [known for known in present if known == value or known.lower() in spellings]
-        if not found:
+        if strict and not found:
             raise FairpipeError(
                 f"{role}: column {text.name!r} never holds {value!r}. {suggestion(value, present)}"
             )
@@ -48,8 +50,13 @@ def holds(text: pd.Series, values: tuple[str, ...], role: str) -> pd.Series:
     return text.isin(wanted)
 
 
-def levels_of(table: pd.DataFrame, variable: Variable, role: str, most: int) -> pd.Series:
-    """The variable as ordered categories: missing where the row is blank or in no level."""
+def levels_of(
+    table: pd.DataFrame, variable: Variable, role: str, most: int, known: Sequence[str] = ()
+) -> pd.Series:
+    """The variable as ordered categories: missing where the row is blank or in no level.
+
+    `known` holds a trained model's levels. A new site need not have them all.
+    """
     column = column_of(table, variable.column, role)
     if variable.bins:
         numbers = as_numbers(column, "Correct it, list it in reading.missing, or use levels.")
@@ -57,24 +64,42 @@ def levels_of(table: pd.DataFrame, variable: Variable, role: str, most: int) -> 
         return pd.cut(numbers, edges, right=False, labels=variable.declared_levels)
     text = as_text(column)
     if variable.positive:
-        named = _grouped(text, {"0": (REST,), "1": variable.positive}, role)
+        named = _grouped(text, {"0": (REST,), "1": variable.positive}, role, strict=not known)
     elif variable.levels:
-        named = _grouped(text, variable.levels, role)
+        named = _grouped(text, variable.levels, role, strict=not known)
     else:
         named = text
     check_spelling(text, named, role, "list both under one name in `levels`")
+    if known:
+        _check_against_model(text, variable, known, role)
     order = variable.declared_levels or _natural_order(text, role, most)
     return named.astype(pd.CategoricalDtype(order, ordered=True))
 
 
-def _grouped(text: pd.Series, levels: dict[str, tuple[str, ...]], role: str) -> pd.Series:
+def _grouped(
+    text: pd.Series, levels: dict[str, tuple[str, ...]], role: str, strict: bool
+) -> pd.Series:
     named = pd.Series(index=text.index, dtype="str")
     for level, values in levels.items():
-        named[holds(text, tuple(value for value in values if value != REST), role)] = level
+        named[holds(text, tuple(value for value in values if value != REST), role, strict)] = level
     for level, values in levels.items():
         if REST in values:
             named[named.isna() & text.notna()] = level
     return named
+
+
+def _check_against_model(
+    text: pd.Series, variable: Variable, known: Sequence[str], role: str
+) -> None:
+    """A model's value in another spelling would pass for a new one, or for "all the rest"."""
+    listed = variable.positive or [v for values in (variable.levels or {}).values() for v in values]
+    both = pd.concat([pd.Series(listed or known, dtype="str"), text.drop_duplicates()])
+    both = (
+        both[~both.isin(YAML_BOOLEANS.keys() & set(listed))]
+        .rename(text.name)
+        .reset_index(drop=True)
+    )
+    check_spelling(both, both, role, "spell it as in training")
 
 
 def spelling_aside(text: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fairpipe.data.columns import as_numbers, as_text, check_spelling, column_of
 from fairpipe.data.source import OWN_SPLIT
@@ -16,6 +16,9 @@ from fairpipe.settings.variables import Variable
 
 MAX_ONE_HOT = 50
 """A category outside a column's most frequent ones sets none of its inputs."""
+MOST_TREE_LEVELS = 2000
+LEAST_TREE_ROWS = 20
+"""To trees a rarer category is a blank, since they would learn its few rows by heart."""
 
 LOOKS_NUMERIC = r"[-+−(]?[$€£]?\s?[-+]?\.?\d[\d.,'’\s\xa0\x{202f}]*([eE][-+]?\d+)?[%$€£)-]?"  # noqa: RUF001
 
@@ -41,7 +44,7 @@ def raw_features(
     features = []
     for index, name in enumerate(names):
         column = column_of(table, name, "features").iloc[rows]
-        if name in cohort.categorical or not mostly_numbers(column):
+        if name != cohort.score and (name in cohort.categorical or not mostly_numbers(column)):
             text = as_text(column)
             if name not in cohort.categorical:
                 check_spelling(text, text, "features", "list it under `categorical` to keep both")
@@ -62,8 +65,15 @@ def feature_names(table: pd.DataFrame, cohort: Cohort) -> list[str]:
     taken = {variable.column for variable in variables if isinstance(variable, Variable)}
     roles = (cohort.group, cohort.split, cohort.weight, cohort.dataset and OWN_SPLIT)
     taken |= set(filter(None, roles))
-    names = cohort.features or [name for name in table if name not in taken]
-    return [name for name in names if name not in cohort.ignore]
+    others = () if cohort.images else (name for name in table if name not in taken)
+    names = [
+        name for name in cohort.features or others if name not in (*cohort.ignore, cohort.score)
+    ]
+    return [*names, *filter(None, [cohort.score])]  # a base finds the score last
+
+
+def embedded_features(width: int) -> list[Feature]:
+    return [Feature(f"embedding {index}", None) for index in range(width)]
 
 
 def mostly_numbers(column: pd.Series) -> bool:
@@ -73,7 +83,12 @@ def mostly_numbers(column: pd.Series) -> bool:
 
 
 def fit_encoding(
-    train: NDArray[Any], features: Sequence[Feature], ramps: int = 0
+    train: NDArray[Any],
+    features: Sequence[Feature],
+    ramps: int = 0,
+    *,
+    most_levels: int = MAX_ONE_HOT,
+    least_rows: int = 1,
 ) -> list[dict[str, Any]]:
     """How each feature becomes inputs, judged from the training rows alone."""
     encoding: list[dict[str, Any]] = []
@@ -87,10 +102,32 @@ def fit_encoding(
             rule["knots"] = _knots(known, ramps)
         else:
             codes, counts = np.unique(values.astype(int), return_counts=True)
-            common = np.sort(codes[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]])
+            largest = np.argsort(-counts, kind="stable")[:most_levels]
+            common = np.sort(codes[largest[counts[largest] >= least_rows]])
             rule = {"levels": [feature.levels[code] if code >= 0 else None for code in common]}
         encoding.append({"name": feature.name, **rule})
     return encoding
+
+
+def fit_tree_encoding(train: NDArray[Any], features: Sequence[Feature]) -> list[dict[str, Any]]:
+    least = min(LEAST_TREE_ROWS, len(train) // 100 + 1)
+    return fit_encoding(train, features, most_levels=MOST_TREE_LEVELS, least_rows=least)
+
+
+def as_codes(
+    raw: NDArray[Any],
+    features: Sequence[Feature],
+    encoding: Sequence[dict[str, Any]],
+    dtype: DTypeLike = np.float32,
+) -> NDArray[Any]:
+    """Numbers as they are, and each category as its place among its rule's levels, or NaN."""
+    coded = np.array(raw, dtype=dtype)
+    for index, (feature, rule) in enumerate(zip(features, encoding, strict=True)):
+        if feature.levels is not None:
+            place = {level: code for code, level in enumerate(rule["levels"])}
+            places = [place.get(level, np.nan) for level in (*feature.levels, None)]
+            coded[:, index] = np.array(places)[raw[:, index].astype(np.int64)]  # a blank is -1
+    return coded
 
 
 def _knots(values: NDArray[Any], ramps: int) -> list[float]:

@@ -13,6 +13,8 @@ from fairpipe.fairness.outcome import Subset
 from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading, write_json
 
 LEFT_OUT = "left_out"
+"""The part that holds training rows, each through a member that never learned from it."""
+MOST_LEFT_OUT_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ def read_array(path: Path, part: str, name: str) -> NDArray[Any]:
     with reading(path, SafetensorError), safe_open(path, "np") as file:
         check_format(file.metadata()["fairpipe_format"], path)
         return file.get_tensor(f"{part}.{name}")
+
+
+def read_outputs(path: Path, entry: Entry, part: str) -> dict[str, NDArray[Any]]:
+    """All that decisions are made from."""
+    return {name: read_array(path, part, name) for name in ("logits", *entry.extras)}
 
 
 def write_index(folder: Path, entries: list[Entry]) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fairpipe.data.arrays import mapped
 from fairpipe.data.draws import lottery
+from fairpipe.data.features import Feature
 from fairpipe.settings.methods import INNER_FOLDS
 from fairpipe.storage import FORMAT, atomic, check_format, read_json, reading
 
@@ -109,6 +110,15 @@ class Prepared:
         return list(self.rows["label"].cat.categories)
 
     @cached_property
+    def features(self) -> list[Feature]:
+        """Empty for images."""
+        return [Feature(**feature) for feature in self.facts["features"] or ()]
+
+    @cached_property
+    def people(self) -> Codes | None:
+        return people_of(self.rows)
+
+    @cached_property
     def labels(self) -> Codes:
         return codes_of(self.rows["label"])
 
@@ -142,6 +152,21 @@ class Fold:
         if self.facts["input_names"] is None:
             return self.prepared.inputs
         return mapped(self.folder / "inputs.npy")
+
+    @property
+    def site_names(self) -> list[str | None]:
+        """Those that it holds out. None stands for a test split that is no site."""
+        return self.facts.get("sites") or [self.facts["held_out"]]
+
+    def tested_sites(self) -> Iterator[tuple[str | None, Codes]]:
+        """Each, with its places among the test rows."""
+        domains = self.prepared.rows["domain"].iloc[self.positions("test")]
+        for site in self.site_names:
+            yield site, np.arange(len(domains)) if site is None else np.flatnonzero(domains == site)
+
+    @property
+    def attribute_levels(self) -> tuple[int, ...]:
+        return tuple(max(int(top) + 1, 1) for top in self.attributes.max(0))
 
     def training_levels(self, column: str) -> pd.Series:
         """A column with only the levels of the training rows, so held-out rows shift no code."""

@@ -1,4 +1,6 @@
-"""Which rows train, validate and test when one domain is held out."""
+"""Which rows train, validate and test when some sites are held out."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,17 @@ TRAIN, VALIDATION, TEST, DROPPED = "train", "validation", "test", "dropped"
 
 
 def assign_splits(
-    rows: pd.DataFrame, held_out: str | None, settings: Splits, *, overlap: bool = False
+    rows: pd.DataFrame,
+    held_out: str | Sequence[str] | None,
+    settings: Splits,
+    *,
+    overlap: bool = False,
 ) -> pd.Series:
     """Each row's split. With `overlap`, a person may lie in the test domain and in the sources."""
-    if held_out is not None:
-        check_domains(rows, held_out, settings)
-        test = rows["domain"] == held_out
+    sites = [held_out] if isinstance(held_out, str) else list(held_out or ())
+    if sites:
+        check_domains(rows, sites, settings)
+        test = rows["domain"].isin(sites)
     elif "split" in rows:
         test = rows["split"] == TEST
     else:
@@ -26,8 +33,16 @@ def assign_splits(
     validation = _draw_people(sources, settings.validation, settings.seed, VALIDATION)
     validation = validation.reindex(rows.index, fill_value=False)
     split = np.select([test, spans, validation], [TEST, DROPPED, VALIDATION], TRAIN)
-    _check_parts(rows, pd.Series(split), held_out, settings)
+    _check_parts(rows, pd.Series(split), sites, settings)
     return pd.Series(split, dtype="category")
+
+
+def deal(sizes: Mapping[str, int], folds: int) -> list[list[str]]:
+    """Sites into folds of like size: the largest first, each to the fold that is smallest."""
+    dealt: list[list[str]] = [[] for _ in range(min(folds, len(sizes)))]
+    for site in sorted(sizes, key=lambda site: (-sizes[site], site)):
+        min(dealt, key=lambda fold: sum(map(sizes.__getitem__, fold))).append(site)
+    return [sorted(fold) for fold in dealt]
 
 
 def assign_without_test(rows: pd.DataFrame, settings: Splits) -> pd.Series:
@@ -45,14 +60,16 @@ def _draw_people(rows: pd.DataFrame, share: float, seed: int, purpose: str) -> p
     return rows["group_id"].isin(people["group_id"][drawn])
 
 
-def check_domains(rows: pd.DataFrame, held_out: str, settings: Splits) -> None:
+def check_domains(rows: pd.DataFrame, held_out: Sequence[str], settings: Splits) -> None:
     sizes = rows["domain"].value_counts(sort=False)
-    if held_out not in sizes:
+    for site in set(held_out) - set(sizes.index):
         raise FairpipeError(
-            f"held_out: no row is in domain {held_out!r}. {suggestion(held_out, sizes.index)}"
+            f"held_out: no row is in domain {site!r}. {suggestion(site, sizes.index)}"
         )
-    if len(sizes) < 2:
-        raise FairpipeError(f"Too few domains: with {held_out!r} held out, none is left to train.")
+    if len(sizes) <= len(held_out):
+        raise FairpipeError(
+            f"Too few domains: with {listing(held_out)} held out, none is left to train."
+        )
     if len(small := sizes[sizes < settings.min_domain_rows]):
         raise FairpipeError(
             f"Domain(s) {listing(f'{name} ({size} rows)' for name, size in small.items())} fall "
@@ -62,9 +79,9 @@ def check_domains(rows: pd.DataFrame, held_out: str, settings: Splits) -> None:
 
 
 def _check_parts(
-    rows: pd.DataFrame, split: pd.Series, held_out: str | None, settings: Splits
+    rows: pd.DataFrame, split: pd.Series, held_out: Sequence[str], settings: Splits
 ) -> None:
-    when = "" if held_out is None else f"With {held_out!r} held out, "
+    when = f"With {listing(held_out)} held out, " if held_out else ""
     if not (split == TEST).any():
         raise FairpipeError("No row is left to test on. Add rows, or check the `split` column.")
     for part in (TRAIN, VALIDATION) if settings.validation else (TRAIN,):
@@ -74,7 +91,7 @@ def _check_parts(
                 f"({(split == DROPPED).sum():,} rows were dropped for sharing a person with the "
                 "test rows). Add rows, or change `domain`, `group` or splits.validation."
             )
-    emptied = set(rows["domain"]) - set(rows["domain"][split == TRAIN]) - {held_out}
+    emptied = set(rows["domain"].unique()) - {*rows["domain"][split == TRAIN].unique(), *held_out}
     if emptied:
         raise FairpipeError(
             f"{when}no training row is left in {listing(sorted(emptied))}: all its people also "

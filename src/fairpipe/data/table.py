@@ -1,6 +1,7 @@
 """The one reader of users' tables. Every value comes back as trimmed text, or as missing."""
 
 import glob
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,16 +42,27 @@ def read_table_in_pieces(path: Path, reading: Reading, alone: str | None) -> Ite
         yield Piece(_with_decimal_points(table, path) if commas else table, as_given)
 
 
-def as_read(table: pd.DataFrame, reading: Reading) -> Piece:
+def as_read(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """A table from memory, as if it had been saved and read."""
+    return renumbered(table).apply(column_as_read, reading=reading)
+
+
+def column_as_read(column: pd.Series, reading: Reading) -> pd.Series:
+    text = _trimmed_column(column)
+    return text.mask(text.isin(reading.missing))
+
+
+def renumbered(table: pd.DataFrame) -> pd.DataFrame:
+    """With its rows counted from 0, and its names as a file's header would give them."""
     if not len(table):
         raise FairpipeError("The table has no rows.")
-    names = pd.Series(list(table.columns), dtype="str").str.strip().str.normalize("NFC")
-    if len(repeated := names[names.duplicated()]):
-        raise FairpipeError(f"The table has more than one column named {listing(repeated)}.")
-    as_given = table.reset_index(drop=True).set_axis(list(names), axis="columns")
-    text = _trimmed(as_given)
-    return Piece(text.mask(text.isin(reading.missing)), as_given)
+    names = [unicodedata.normalize("NFC", str(name).strip()) for name in table.columns]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise FairpipeError(
+            f"The table has more than one column named {listing(sorted(repeated))}."
+        )
+    table = table.reset_index(drop=True)
+    return table if names == list(table.columns) else table.set_axis(names, axis="columns")
 
 
 def _text_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[Piece]:
@@ -72,8 +84,12 @@ def _text_pieces(path: Path, reading: Reading, alone: str | None) -> Iterator[Pi
 
 
 def _trimmed(cells: pd.DataFrame) -> pd.DataFrame:
-    cells = cells.astype("str").apply(lambda column: column.str.strip("\0").str.strip())
-    return cells.mask(cells == "")
+    return cells.apply(_trimmed_column)
+
+
+def _trimmed_column(column: pd.Series) -> pd.Series:
+    text = column.astype("str").str.strip("\0").str.strip()
+    return text.mask(text == "")
 
 
 def _checked_cells(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpipe.fairness.calibration import Calibration
 from fairpipe.fairness.outcome import Subset
 from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.scores import Floats, Integers
@@ -16,15 +17,35 @@ Outputs = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
+class Belief:
+    """How the base's own probabilities stand in for labels and attributes. See beliefs.py."""
+
+    calibration: Calibration
+    in_records: float
+    """The share of a row's weight that goes to what is recorded of it."""
+
+
+@dataclass(frozen=True)
 class Sample:
     outputs: Outputs
     labels: Integers
     attributes: Integers
     weights: Floats | None = None
+    belief: Belief | None = None
+    """With one, a label may be unknown, as -1."""
+
+    @property
+    def classes(self) -> int:
+        return max(self.outputs["logits"].shape[1], 2)
 
     @property
     def row_weights(self) -> Floats:
         return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    def at(self, rows: Integers) -> "Sample":
+        outputs = {name: values[rows] for name, values in self.outputs.items()}
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(outputs, self.labels[rows], self.attributes[rows], weights, self.belief)
 
     def joined(self, other: "Sample") -> "Sample":
         pair = (self, other)
@@ -50,6 +71,11 @@ class Fitting:
     policy: Policy = Policy()  # noqa: RUF009 (it is frozen)
     unlabelled: Sample | None = None
     """Source rows as the final model sees them, whether or not it was trained on them."""
+
+    @property
+    def sample(self) -> Sample:
+        """The most rows that the base never learned from."""
+        return self.left_out or self.validation
 
 
 class Decider(Protocol):

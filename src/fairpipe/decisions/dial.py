@@ -4,18 +4,21 @@ It fits on any base's outputs. Decisions are smoothed, so that rates have gradie
 gives the reasoning.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import expit
 
 from fairpipe.decisions.base import Fitting, Sample
-from fairpipe.decisions.rule import Rule, Tilt, log_probabilities, memberships
+from fairpipe.decisions.beliefs import cases_of, cells_of, memberships
+from fairpipe.decisions.rule import Rule, Tilt
+from fairpipe.fairness.calibration import log_probabilities
 from fairpipe.fairness.criteria import CRITERIA
-from fairpipe.fairness.criterion import Criterion
-from fairpipe.fairness.operating import OperatingPoint
+from fairpipe.fairness.criterion import Rate
 from fairpipe.fairness.outcome import Subset
+from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.scores import Floats, Integers, log_odds
 
 MOST_GROUPS = 64
@@ -31,17 +34,19 @@ ITERATIONS = 60
 
 
 def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
-    sample, point = fitting.left_out or fitting.validation, fitting.policy.point
-    criterion = CRITERIA[fitting.settings["criterion"]]
-    objective = Objective(sample, fitting.subset, criterion, fitting.min_cell_rows, point)
-    parameters = np.zeros(objective.shape)
-    if objective.classes == 2:
-        # With a rare class no logit lies near 0, and a fit that starts there finds no gradient.
-        scores = log_odds(sample.outputs["logits"])
-        parameters[0, -1] = point.threshold(sample.labels, scores, sample.weights) / objective.unit
+    sample, subset, least = fitting.sample, fitting.subset, fitting.min_cell_rows
+    policy = replace(fitting.policy, criterion=CRITERIA[fitting.settings["criterion"]])
+    groups = _largest_groups(sample.attributes[:, subset], least)
+    objective = Objective(sample, subset, groups, policy, least)
+    rules = fit_strengths(objective, fitting.settings["strengths"])
+    return {s: rule.at_point(fitting) if objective.quota else rule for s, rule in rules.items()}
+
+
+def fit_strengths(objective: "Objective", strengths: Iterable[float]) -> dict[float | None, Rule]:
+    parameters = objective.start
     rules: dict[float | None, Rule] = {}
     # Each strength starts from the last, so that neighbours can be interpolated.
-    for strength in sorted({0.0, *fitting.settings["strengths"]}):
+    for strength in sorted({0.0, *strengths}):
         found = minimize(
             objective,
             parameters.ravel(),
@@ -51,8 +56,7 @@ def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
             options={"maxiter": ITERATIONS, "ftol": 1e-6},
         )
         parameters = found.x.reshape(objective.shape)
-        rule = objective.rule(parameters)
-        rules[strength] = rule.at_point(fitting, sample) if objective.quota else rule
+        rules[strength] = objective.rule(parameters)
     return rules
 
 
@@ -60,45 +64,45 @@ class Objective:
     """Its parameters are classes x (groups + 1): a weight for each group, then an offset."""
 
     def __init__(
-        self,
-        sample: Sample,
-        subset: Subset,
-        criterion: Criterion,
-        least: int,
-        point: OperatingPoint = OperatingPoint(),  # noqa: B008 (it is frozen)
+        self, sample: Sample, subset: Subset, groups: Integers, policy: Policy, least: int
     ) -> None:
-        self.subset, self.scale = subset, criterion.scale
-        logits, labels = log_probabilities(sample.outputs), sample.labels
+        self.subset, self.groups, self.scale = subset, groups, policy.criterion.scale
+        logits, point = log_probabilities(sample.outputs["logits"]), policy.point
         self.classes, self.rows = logits.shape
         margins = np.ptp(logits, axis=0) if self.classes > 2 else np.diff(logits, axis=0)
         self.unit = float(margins.std()) or 1.0
         self.logits = (logits / self.unit).astype(np.float32)
+        self.shape = (self.classes, len(groups) + 1)
 
-        weights = sample.row_weights
-        self.is_label = labels == np.arange(self.classes)[:, None]
-        self.reward = (self.is_label * point.worth(labels, weights, self.classes)).astype(
-            np.float32
-        )
-        self.quota = point.quota(labels, weights)
+        labels, weights = cases_of(sample)
+        worth = point.worth(labels, weights, self.classes)
+        self.reward = worth.reshape(logits.shape).astype(np.float32)
+        quota = point.quota(labels, weights)
+        self.quota = quota and (quota[0].reshape(logits.shape).sum(0), quota[1])
+        self.start = np.zeros(self.shape)
+        if self.classes == 2:
+            # With a rare class no logit lies near 0, and a fit that starts there finds no gradient.
+            scores = np.tile(log_odds(sample.outputs["logits"]), 2)
+            self.start[0, -1] = point.threshold(labels, scores, weights) / self.unit
 
-        rates = criterion.rates_for(self.classes)
-        # Each rate counts one class's decisions, or else the correct ones, which stand last.
-        self.counts = [self.classes if r.decided is None else r.decided for r in rates]
-        self.groups, in_group = _largest_groups(sample.attributes[:, subset], least)
-        self.in_group = in_group.astype(np.float32)
-        in_rate = np.array([rate.rows(labels) for rate in rates])
-        self.in_rate = (in_rate * weights / weights.mean()).astype(np.float32)
-        self.totals = (self.in_rate @ self.in_group).clip(1e-6)
-        sizes = (self.totals / (self.in_rate**2 @ self.in_group).clip(1e-6) * self.totals).clip(1)
+        rates, cells = policy.criterion.rates_for(self.classes), cells_of(sample, subset, groups)
+        relative = (sample.row_weights / sample.row_weights.mean())[:, None]
+        self.terms = [
+            (number, decided, (relative * members).astype(np.float32))
+            for number, rate in enumerate(rates)
+            for decided, members in _terms(rate, cells)
+        ]
+        counted = np.array([cells.sum(0) if r.among is None else cells[r.among] for r in rates])
+        self.totals = (relative * counted).sum(1).clip(1e-6)
+        sizes = (self.totals**2 / (relative**2 * counted).sum(1).clip(1e-6)).clip(1)
         self.noise = ROW_VARIANCE * (1 / sizes[:, :, None] + 1 / sizes[:, None])
-        self.pair_weights = _pair_weights(in_rate @ self.in_group >= least)
+        self.pair_weights = _pair_weights(counted.sum(1) >= least)
 
         self.given_class = any(r.among is not None or r.decided is None for r in rates)
         likely = memberships(sample.outputs, subset, self.groups, self.given_class)
         self.centres = likely.mean(1)
         self.scales = likely.std(1).clip(LEAST_SPREAD)
         self.features = (likely - self.centres[:, None]) / self.scales[:, None]
-        self.shape = (self.classes, len(self.groups) + 1)
 
     def __call__(self, flat: Floats, strength: float) -> tuple[float, Floats]:
         """The value to minimize, and its gradient."""
@@ -110,8 +114,9 @@ class Objective:
         chosen = np.exp(((tilted - tilted.max(0)) / TEMPERATURE).clip(-30))
         chosen /= chosen.sum(0)
 
-        hits = np.vstack([chosen, (chosen * self.is_label).sum(0)])[self.counts]
-        shares = (hits * self.in_rate) @ self.in_group / self.totals
+        shares = np.zeros_like(self.totals)
+        for rate, decided, members in self.terms:
+            shares[rate] += chosen[decided] @ members / self.totals[rate]
         gaps, slopes = self.scale.smooth_gaps(shares, self.noise)
         ridge = RIDGE / self.rows
         value = (
@@ -121,13 +126,9 @@ class Objective:
         )
 
         by_share = 2 * strength * (self.pair_weights * slopes).sum(2) / self.totals
-        by_hit = by_share.astype(np.float32) @ self.in_group.T * self.in_rate
         by_chosen = -self.reward
-        for counted, pull in zip(self.counts, by_hit, strict=True):
-            if counted < self.classes:
-                by_chosen[counted] += pull
-            else:
-                by_chosen += pull * self.is_label
+        for rate, decided, members in self.terms:
+            by_chosen[decided] += members @ by_share[rate].astype(np.float32)
         by_logit = chosen * (by_chosen - (chosen * by_chosen).sum(0)) / TEMPERATURE
         if self.quota:  # whoever is flagged more, the rows at the cut make way
             at_cut = self.quota[0] * chosen[0] * chosen[1]
@@ -155,6 +156,14 @@ class Objective:
         return Rule(threshold=threshold, tilt=tilt)
 
 
+def _terms(rate: Rate, cells: Floats) -> list[tuple[int, Floats]]:
+    """Each decision that is a hit, with rows x groups: how far it counts for each."""
+    classes = range(len(cells)) if rate.among is None else [rate.among]
+    if rate.decided is None:
+        return [(label, cells[label]) for label in classes]
+    return [(rate.decided, cells[list(classes)].sum(0))]
+
+
 def _cut_for_quota(margins: Floats, counted: Floats, share: float) -> float:
     def excess(cut: float) -> float:
         return counted @ expit((margins - cut) / TEMPERATURE) - share
@@ -169,9 +178,8 @@ def _pair_weights(is_large: np.ndarray) -> Floats:
     return compared / pairs.clip(1) / max(np.count_nonzero(pairs), 1)
 
 
-def _largest_groups(attributes: Integers, least: int) -> tuple[Integers, Integers]:
-    """Groups x attributes, and rows x groups: who is in each."""
-    groups, ids, sizes = np.unique(attributes, axis=0, return_inverse=True, return_counts=True)
+def _largest_groups(attributes: Integers, least: int) -> Integers:
+    """Groups x attributes."""
+    groups, sizes = np.unique(attributes, axis=0, return_counts=True)
     order = np.argsort(-sizes, kind="stable")
-    kept = order[(groups[order] >= 0).all(1) & (sizes[order] >= least)][:MOST_GROUPS]
-    return groups[kept], ids[:, None] == kept
+    return groups[order[(groups[order] >= 0).all(1) & (sizes[order] >= least)][:MOST_GROUPS]]

@@ -34,12 +34,12 @@ class _StoredScores(BaseEstimator):  # type: ignore[misc]
 
 
 class PerGroup:
-    """A group with too few validation rows of either class keeps the common threshold."""
+    """A group with too few rows of either class keeps the common threshold."""
 
     threshold = np.nan
 
     def __init__(self, fitting: Fitting) -> None:
-        sample, self.subset = fitting.validation, fitting.subset
+        sample, self.subset = fitting.sample, fitting.subset
         if sample.outputs["logits"].shape[1] > 1:
             raise FairpipeError("threshold_optimizer takes a target of two classes. Drop it.")
         self.common = rule.fit(fitting)[None]
@@ -58,7 +58,7 @@ class Optimized(PerGroup):
 
     def __init__(self, fitting: Fitting, constraints: str) -> None:
         super().__init__(fitting)
-        sample, places = fitting.validation, self._places(fitting.validation.attributes)
+        sample, places = fitting.sample, self._places(fitting.sample.attributes)
         self.optimizer = ThresholdOptimizer(
             estimator=_StoredScores(),
             constraints=constraints,
@@ -90,7 +90,7 @@ class Ranked(PerGroup):
 
     def __init__(self, fitting: Fitting) -> None:
         super().__init__(fitting)
-        sample, policy = fitting.validation, fitting.policy
+        sample, policy = fitting.sample, fitting.policy
         scores, places = self.common.decide(sample.outputs)[0], self._places(sample.attributes)
         weights = sample.row_weights
         among = policy.criterion.rates[-1].rows(sample.labels)
@@ -116,6 +116,6 @@ class Ranked(PerGroup):
 def fit(fitting: Fitting) -> Mapping[float | None, Decider]:
     policy = fitting.policy
     constraints = CONSTRAINTS.get(tuple(rate.among for rate in policy.criterion.rates))
-    if constraints and policy.point.kind == "balanced" and fitting.validation.weights is None:
+    if constraints and policy.point.kind == "balanced" and fitting.sample.weights is None:
         return {None: Optimized(fitting, constraints)}
     return {None: Ranked(fitting)}

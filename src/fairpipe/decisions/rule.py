@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
-from scipy.special import log_softmax
 
 from fairpipe.decisions.base import Fitting, Outputs, Sample
+from fairpipe.decisions.beliefs import cases_of, memberships
 from fairpipe.fairness.operating import OperatingPoint
 from fairpipe.fairness.outcome import Subset
 from fairpipe.fairness.scores import Floats, Integers, decide, log_odds
@@ -53,21 +53,26 @@ class Rule(Settings):
         scores = log_odds(self.tilt.applied(outputs) if self.tilt else outputs["logits"])
         return scores, decide(scores, self.threshold)
 
-    def at_point(self, fitting: Fitting, sample: Sample) -> Self:
-        """The same scores, with the threshold that meets the operating point on `sample`."""
-        point = fitting.policy.point
+    def at_point(self, fitting: Fitting) -> Self:
+        """The same scores, with the threshold that meets the operating point."""
+        point, sample = fitting.policy.point, fitting.sample
         if point.kind == "flag_rate" and fitting.unlabelled:
             # It needs no label, so trained-on rows can sharpen it, unless their scores run higher.
             sample = fitting.validation
-            sharper, weights = self._cut(point, fitting.unlabelled), sample.row_weights
+            sharper, weights = self.cut(point, fitting.unlabelled), sample.row_weights
             flagged = np.average(sharper.decide(sample.outputs)[1], weights=weights)
             variance = point.value * (1 - point.value) * (weights**2).sum() / weights.sum() ** 2
             if abs(flagged - point.value) <= 3 * np.sqrt(variance):
                 return sharper
-        return self._cut(point, sample)
+        return self.cut(point, sample)
 
-    def _cut(self, point: OperatingPoint, sample: Sample) -> Self:
-        threshold = point.threshold(sample.labels, self.decide(sample.outputs)[0], sample.weights)
+    def cut(self, point: OperatingPoint, sample: Sample) -> Self:
+        scores = self.decide(sample.outputs)[0]
+        if sample.belief and scores.ndim == 1:
+            labels, weights = cases_of(sample)
+            threshold = point.threshold(labels, np.tile(scores, 2), weights)
+        else:
+            threshold = point.threshold(sample.labels, scores, sample.weights)
         return self.model_copy(update={"threshold": threshold})
 
     def towards(self, other: Self, share: float) -> Self:
@@ -89,21 +94,4 @@ class Rule(Settings):
 
 def fit(fitting: Fitting) -> Mapping[float | None, Rule]:
     """One threshold for everyone."""
-    return {None: Rule(threshold=0).at_point(fitting, fitting.validation)}
-
-
-def log_probabilities(outputs: Outputs) -> Floats:
-    """Classes x rows."""
-    logits = outputs["logits"].T.astype(np.float64)
-    return log_softmax(np.vstack([0 * logits, logits]) if len(logits) == 1 else logits, axis=0)
-
-
-def memberships(outputs: Outputs, subset: Subset, groups: Integers, given_class: bool) -> Floats:
-    """Classes x rows x groups: p(g | y, x), or else p(g | x) for every class."""
-    by_class: np.ndarray = np.ones((), dtype=np.float32)
-    for attribute, values in zip(subset, groups.T, strict=True):
-        by_class = by_class * outputs[f"attribute_{attribute}"].swapaxes(0, 1)[..., values]
-    if given_class:
-        return by_class
-    overall = np.einsum("kn,kng->ng", np.exp(log_probabilities(outputs)), by_class)
-    return np.broadcast_to(overall.astype(np.float32), by_class.shape)
+    return {None: Rule(threshold=0).at_point(fitting)}

@@ -41,6 +41,7 @@ def audit_evidence(
         metrics=pd.DataFrame(),
         min_cell_rows=LIMITS.min_cell_rows,
         left_out=list(left_out_notes(scored.rows, cohort, scored.dropped, own_table=True)),
+        untested=scored.unjudged,
         restricted=restricted,
         has_scores=audited.has_scores,
         known_scale=audited.known_scale,
@@ -64,6 +65,8 @@ def _measured(evidence: Evidence, scored: Scored) -> Iterator[dict[str, object]]
     for method, everywhere in evidence.outcomes.items():
         unknown = {} if scored.models[method].has_scores else dict.fromkeys(OF_SCORES, np.nan)
         for site, rows in _sites(evidence):
+            if evidence.restricted and evidence.rows["group_id"][rows].nunique() < limits[0]:
+                continue
             there = everywhere.at(rows)
             for subset in nonempty_subsets(len(names)):
                 outcome = replace(there, attributes=there.attributes[:, subset])

@@ -13,7 +13,11 @@ COLUMNS = ["held_out", "subset", "class", "group", "rows"]
 
 def small_cells(results: Results) -> pd.DataFrame:
     rows, least = results.prepared.rows, results.layout.settings.evaluation.min_cell_rows
-    tests = ((fold.facts["held_out"], rows.iloc[fold.positions("test")]) for fold in results.folds)
+    tests = (
+        (site, rows.iloc[fold.positions("test")[at]])
+        for fold in results.folds
+        for site, at in fold.tested_sites()
+    )
     return small_cells_of(tests, results.prepared.attribute_names, least)
 
 

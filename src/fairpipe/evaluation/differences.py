@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import codes_of, weights_of
-from fairpipe.evaluation.results import Results, scores_in
+from fairpipe.evaluation.predictions import predictions, scores_in
+from fairpipe.evaluation.results import Results
 from fairpipe.fairness import bootstrap
 from fairpipe.fairness.bootstrap import Interval
 from fairpipe.fairness.criteria import CRITERIA
@@ -33,7 +34,7 @@ def _resampled(results: Results) -> dict[str, Floats]:
     least = results.layout.settings.evaluation.min_cell_rows
     found: dict[str, dict[object, list[list[Floats]]]] = defaultdict(lambda: defaultdict(list))
     last_rows = last_scores = None
-    for output in results.selected_predictions():
+    for output in predictions(results, selected=True):
         method, subset, site = output[["method", "subset", "held_out"]].iloc[0]
         if subset == "none":
             continue

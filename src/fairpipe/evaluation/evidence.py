@@ -3,26 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import codes_of, people_of, weights_of
+from fairpipe.evaluation.predictions import Decided
 from fairpipe.evaluation.verdict import Verdict, name_verdict
 from fairpipe.fairness.accuracy import Accuracies, accuracies
 from fairpipe.fairness.bootstrap import Interval, MeanGap, draw_rows
+from fairpipe.fairness.groups import decision_rates
 from fairpipe.fairness.outcome import Outcome
 from fairpipe.fairness.policy import Policy
-from fairpipe.fairness.scores import Floats, Integers
+from fairpipe.fairness.scores import Integers
 from fairpipe.fairness.verdict import Judgement, judge
-
-
-class Decided(NamedTuple):
-    """By one model's default rule, for each tested row."""
-
-    scores: Floats
-    decisions: Integers
 
 
 @dataclass(frozen=True)
@@ -133,6 +127,12 @@ class Evidence:
     @property
     def compares(self) -> bool:
         return self.chosen != self.baseline
+
+    def rates(self, method: str) -> dict[str, float]:
+        """For two classes, the flag rate, `tpr`, `fpr` and precision over all tested rows."""
+        outcome = self.outcomes[method]
+        found = decision_rates(outcome, np.zeros_like(outcome.labels), 1) if self.binary else {}
+        return {name: float(shares.share[0]) for name, shares in found.items()}
 
     def label(self, method: str) -> str:
         needs = " (needs the attributes)" if method in self.yardsticks else ""

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fairpipe.evaluation.evidence import Decided, Evidence
+from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.omissions import left_out_notes
+from fairpipe.evaluation.predictions import default_rule
 from fairpipe.evaluation.probes import inputs_reveal
-from fairpipe.evaluation.results import POINT, Results, scores_in
+from fairpipe.evaluation.results import POINT, Results
 from fairpipe.fairness.comparisons import Cells
 from fairpipe.fairness.verdict import z_to_fail
 from fairpipe.settings.evaluation import Selection
@@ -17,13 +18,18 @@ SAYS_LITTLE = 0.65
 
 
 def experiment_evidence(results: Results) -> Evidence:
-    settings, rows, methods = results.layout.settings, results.prepared.rows, list(results.variants)
-    baseline = "erm" if "erm" in methods else methods[0]
+    settings, rows, methods = (
+        results.layout.settings,
+        results.prepared.rows,
+        results.distinct_methods,
+    )
+    baseline = settings.baseline if settings.baseline in methods else methods[0]
     tested = [fold.positions("test") for fold in results.folds]
-    sizes = pd.DataFrame(
-        {"held_out": [f.facts["held_out"] for f in results.folds], "rows": list(map(len, tested))}
-    ).astype({"held_out": "str"})
-    metrics = results.metrics.query("subset != 'none'").merge(sizes, on="held_out")
+    counts = [(site, len(at)) for fold in results.folds for site, at in fold.tested_sites()]
+    sizes = pd.DataFrame(counts, columns=["held_out", "rows"]).astype({"held_out": "str"})
+    metrics = results.metrics.query("subset != 'none' and method in @methods").merge(
+        sizes, on="held_out"
+    )
     metrics = metrics.merge(results.choices, "left", POINT, indicator="picked")
     every = np.concatenate(tested)
     own_table = bool(settings.table)
@@ -33,9 +39,9 @@ def experiment_evidence(results: Results) -> Evidence:
         rows=rows.iloc[every],
         attributes=results.prepared.attribute_names,
         has_sites=settings.domain is not None,
-        models={method: _default_rule(results, method) for method in methods},
+        models={method: default_rule(results, method) for method in methods},
         names={method: METHODS[method].title for method in methods},
-        chosen=recommended(results, results.validation) or baseline,
+        chosen=recommended(results, results.measured) or baseline,
         baseline=baseline,
         metrics=metrics.assign(picked=metrics["picked"] == "both"),
         min_cell_rows=settings.evaluation.min_cell_rows,
@@ -46,10 +52,11 @@ def experiment_evidence(results: Results) -> Evidence:
     )
 
 
-def recommended(results: Results, validation: pd.DataFrame) -> str | None:
+def recommended(results: Results, measured: pd.DataFrame) -> str | None:
     settings = results.layout.settings
-    usable = validation[validation["method"].isin(settings.exportable)].merge(results.choices)
-    if usable["merit"].isna().all():
+    methods = set(settings.exportable) & set(results.distinct_methods)
+    usable = measured[measured["method"].isin(methods)].merge(results.choices)
+    if usable["merit"][usable["part"] == "validation"].isna().all():
         return None
     rule = "within_tolerance" if settings.policy else "smallest_gap_within"
     selection = Selection.model_validate({"rule": rule, **dict(settings.report)})
@@ -59,7 +66,7 @@ def recommended(results: Results, validation: pd.DataFrame) -> str | None:
 def other_picks(results: Results, chosen: str) -> dict[str, str]:
     """Each site without whose rows another method is picked. It is a source in the other folds."""
     picks = {
-        site: recommended(results, rows) for site, rows in results.validation.groupby("held_out")
+        site: recommended(results, rows) for site, rows in results.measured.groupby("held_out")
     }
     return {site: method for site, method in picks.items() if method and method != chosen}
 
@@ -78,12 +85,3 @@ def blind_spots(results: Results, evidence: Evidence) -> list[str]:
         for index, name in enumerate(evidence.attributes)
         if (index,) in uneven and inputs_reveal(results.folds[0], index) < SAYS_LITTLE
     ]
-
-
-def _default_rule(results: Results, method: str) -> Decided:
-    """As the model folder decides: fair to all attributes, and trained with the first seed."""
-    everything, seed = "+".join(results.prepared.attribute_names), results.layout.settings.seeds[0]
-    wanted = results.choices.query("method == @method").assign(subset=everything, seed=seed)
-    # A method's results come in the order of the folds.
-    outputs = pd.concat(p for p in results.predictions([method]) if len(p.head(1).merge(wanted)))
-    return Decided(scores_in(outputs), outputs["decision"].to_numpy())

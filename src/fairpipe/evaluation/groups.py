@@ -8,7 +8,7 @@ import pandas as pd
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.fairness.accuracy import accuracy_changes
 from fairpipe.fairness.groups import group_figures
-from fairpipe.fairness.outcome import Outcome, each_and_all, group_ids
+from fairpipe.fairness.outcome import each_and_all, group_ids
 from fairpipe.fairness.scores import Booleans, Integers
 from fairpipe.fairness.shares import tally
 from fairpipe.fairness.verdict import RISK
@@ -37,8 +37,7 @@ def group_table(evidence: Evidence, method: str, *, by_site: bool = False) -> pd
                     for values in examples[names].itertuples(index=False)
                 ],
             }
-            table = pd.DataFrame(keys | group_figures(outcome, groups))
-            tables.append(_withheld(table, outcome, groups, evidence))
+            tables.append(pd.DataFrame(keys | group_figures(outcome, groups)))
     if not tables:
         return pd.DataFrame(columns=["site", "subset", "group", "rows"])
     unknown = [] if evidence.known_scale else CALIBRATION
@@ -83,25 +82,15 @@ def _shown_rows(evidence: Evidence) -> Booleans:
     if not evidence.restricted:
         return np.full(len(outcome.labels), True)
     first, groups = _numbered(outcome.groups())
-    people = tally(outcome, groups, outcome.correct, len(first)).people
-    rising, hidden = np.argsort(people, kind="stable"), int((people < least).sum())
+    cells = np.where(groups >= 0, groups * outcome.classes + outcome.labels, -1)
+    people = tally(outcome, cells, outcome.correct, len(first) * outcome.classes).people
+    # A few people of one class would show in a rate as plainly as a small group would.
+    fewest = np.where(people > 0, people, len(cells)).reshape(len(first), outcome.classes).min(1)
+    rising, hidden = np.argsort(fewest, kind="stable"), int((fewest < least).sum())
 
     def people_among_smallest(count: int) -> int:
         return evidence.rows["group_id"][np.isin(groups, rising[:count])].nunique()
 
-    while 0 < hidden < len(rising) and people_among_smallest(hidden) < least:
+    while 0 < hidden < len(rising) and (hidden < 2 or people_among_smallest(hidden) < least):
         hidden += 1
     return np.isin(groups, rising[hidden:])
-
-
-def _withheld(
-    table: pd.DataFrame, outcome: Outcome, groups: Integers, evidence: Evidence
-) -> pd.DataFrame:
-    """Restricted data shows no figure of a group that has only a few people of some class."""
-    if not evidence.restricted:
-        return table
-    cells = np.where(groups >= 0, groups * outcome.classes + outcome.labels, -1)
-    people = tally(outcome, cells, outcome.correct, len(table) * outcome.classes).people
-    few = ((people > 0) & (people < evidence.min_cell_rows)).reshape(len(table), -1).any(1)
-    figures = table.columns.difference(["site", "subset", "group", "rows", "people"], sort=False)
-    return table.assign(**table[figures].mask(pd.Series(few), axis=0))

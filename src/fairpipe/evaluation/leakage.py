@@ -14,7 +14,7 @@ def label_reference(results: Results) -> pd.DataFrame:
         for name, truth in zip(prepared.attribute_names, prepared.attributes.T, strict=True):
             labels = prepared.labels
             figures = label_reveals(labels[train], truth[train], labels[test], truth[test])
-            records.append({"held_out": fold.facts["held_out"], "predicts": name, **figures})
+            records += [{"held_out": site, "predicts": name, **figures} for site in fold.site_names]
     return pd.DataFrame(records)
 
 

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from fairpipe.data.features import encode, fit_encoding
 from fairpipe.data.prepared import Fold
 from fairpipe.fairness.metrics import balanced_accuracy
 from fairpipe.fairness.scores import Integers, auroc
@@ -78,7 +79,10 @@ def inputs_reveal(fold: Fold, attribute: int) -> float:
     train, test = (rows[side] for side in (fold.inner_folds[rows] < 3, fold.inner_folds[rows] >= 3))
     kinds: tuple[ProbeKind, ...] = ("linear", "trees")
     probes = (build_probe(k, PaperProbe(), for_target=False, truth=truth[train]) for k in kinds)
-    data = (fold.inputs[train], truth[train], fold.inputs[test], truth[test])
+    x = fold.prepared.inputs
+    encoding = fit_encoding(x[train], fold.prepared.features)
+    seen, unseen = (encode(x[side], fold.prepared.features, encoding) for side in (train, test))
+    data = (seen, truth[train], unseen, truth[test])
     best = np.max([run_probe(probe, *data)["auroc"] for probe in probes])
     # About two standard errors: an AUROC's variance is at most 1/4 over a class's size.
     sizes = np.unique(truth[test], return_counts=True)[1]

@@ -1,6 +1,7 @@
 """One experiment's results, read from its jobs' folders and labelled with the six keys."""
 
-from collections.abc import Callable, Container, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairpipe.data.prepared import Fold, Prepared, read_parquet, read_pieces
+from fairpipe.data.prepared import Fold, Prepared, read_parquet
 from fairpipe.errors import FairpipeError, listing
-from fairpipe.fairness.scores import Floats
 from fairpipe.fairness.selection import pick
 from fairpipe.settings.evaluation import Selection
+from fairpipe.settings.experiment import RELEASED_GAPS
 from fairpipe.settings.variants import Variants
 from fairpipe.specs import Layout, Result
 from fairpipe.storage import read_json
@@ -38,7 +39,8 @@ class Results:
 
     @cached_property
     def variants(self) -> dict[str, Variants]:
-        return self.layout.settings.variants()
+        methods = {result.method for result in self.layout.results}
+        return {m: v for m, v in self.layout.settings.variants().items() if m in methods}
 
     @cached_property
     def measured(self) -> pd.DataFrame:
@@ -53,20 +55,15 @@ class Results:
     def validation(self) -> pd.DataFrame:
         return self.measured[self.measured["part"] == "validation"]
 
+    @property
+    def adapted(self) -> pd.DataFrame:
+        """The dial's default rules, refitted to each tested site without its labels."""
+        return self.measured[self.measured["part"] == "adapted"]
+
     @cached_property
     def probes(self) -> pd.DataFrame:
         probes = self._gathered(self.layout.results, lambda r: f"{r.probed}/probes.parquet")
         return probes.drop(columns="strength")
-
-    def predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
-        """One combination of the six keys at a time."""
-        for result in self.layout.results:
-            if methods is None or result.method in methods:
-                for piece in read_pieces(self.root / result.evaluated / "predictions.parquet"):
-                    yield from filter(len, self._labelled(result, piece))
-
-    def selected_predictions(self, methods: Container[str] | None = None) -> Iterator[pd.DataFrame]:
-        return (piece for piece in self.predictions(methods) if len(self.selected(piece.head(1))))
 
     @cached_property
     def selection(self) -> pd.DataFrame:
@@ -74,28 +71,57 @@ class Results:
 
         Each held-out domain needs its own pick: it is a source in the other folds.
         """
-        folds = self.validation.groupby(["method", "held_out"], dropna=False, sort=False)
+        folds = self.measured.groupby(["method", "held_out"], dropna=False, sort=False)
         picks = [(method, site, *self._point(method, rows)) for (method, site), rows in folds]
         return pd.DataFrame(picks, columns=PICKED).astype({"held_out": "str", "strength": float})
 
     @cached_property
     def choices(self) -> pd.DataFrame:
         """Each method's one point: that which its model folder applies, and the verdict judges."""
-        tables = [self.validation]
+        tables = [self.measured]
         if self.layout.deciding:
-            tables.append(self._measured(self.layout.deciding).query("part == 'validation'"))
+            tables.append(self._measured(self.layout.deciding))
         rows = {method: own for table in tables for method, own in table.groupby("method")}
         picks = [(method, *self._point(method, own)) for method, own in rows.items()]
         return pd.DataFrame(picks, columns=POINT).astype({"strength": float})
 
-    def pick(self, validation: pd.DataFrame, among: str | list[str], selection: Selection) -> Any:
+    def choice(self, method: str) -> tuple[str, float]:
+        return tuple(self.choices.set_index("method").loc[method])
+
+    def fold_choice(self, method: str, site: str | None) -> tuple[str, float]:
+        own = self.selection[self.selection["method"] == method]
+        return tuple(
+            (own[own["held_out"] == site] if site else own)[["variant", "strength"]].iloc[0]
+        )
+
+    def pick(self, measured: pd.DataFrame, among: str | list[str], selection: Selection) -> Any:
+        """On out-of-fold figures from each source site if all candidates have them.
+
+        Otherwise on the validation rows, pooled.
+        """
+        sources, validation = (
+            measured[measured["part"] == part] for part in ("sources", "validation")
+        )
+        if len(sources) == len(validation):
+            validation = sources
         largest_gap = self.layout.settings.policy_in_force.largest_gap
         return pick(validation, among, selection.rule, selection.accuracy_loss, largest_gap)
 
-    def _point(self, method: str, validation: pd.DataFrame) -> tuple[str, float]:
+    def _point(self, method: str, measured: pd.DataFrame) -> tuple[str, float]:
         variants = self.variants[method]
-        candidates = validation[validation["variant"].isin(variants.candidates)]
+        candidates = measured[measured["variant"].isin(variants.candidates)]
+        if self.layout.settings.is_as_released and method != "dial":  # its criterion is its own
+            candidates = candidates.assign(gap=candidates["eo_gap"].fillna(candidates["gap"]))
         return self.pick(candidates, ["variant", "strength"], variants.selection)
+
+    @cached_property
+    def distinct_methods(self) -> list[str]:
+        """Without one that only repeats an earlier one, as `trees` does `erm` on trees."""
+        jobs: dict[str, list[str]] = defaultdict(list)
+        for result in self.layout.results:
+            jobs[result.method].append(result.evaluated)
+        first = {tuple(evaluated): method for method, evaluated in reversed(jobs.items())}
+        return [method for method in jobs if method in first.values()]
 
     def titled(self, title: str) -> str:
         return f"{title} (stand-in data)" if self.layout.stand_in else title
@@ -140,9 +166,12 @@ class Results:
 
     def _measured(self, results: list[Result]) -> pd.DataFrame:
         table = self._gathered(results, lambda result: f"{result.evaluated}/metrics.parquet")
-        # A job stores a policy's own figures only where they differ from the released columns.
-        same = {"gap": "eo_gap", "floor": "eo_gap_floor", "merit": "balanced_accuracy"}
-        return table.assign(**{name: table[old] for name, old in same.items() if name not in table})
+        # A job stores a policy's own figures only where the released columns do not hold them.
+        criterion = self.layout.settings.policy_in_force.criterion.name
+        same = {"merit": "balanced_accuracy", "gap": RELEASED_GAPS.get(criterion, "gap")}
+        table = table.reindex(columns=list(dict.fromkeys([*table, "merit", "gap", "floor"])))
+        same["floor"] = "eo_gap_floor" if same["gap"] == "eo_gap" else "floor"
+        return table.assign(**{new: table[new].fillna(table[old]) for new, old in same.items()})
 
     def _gathered(self, results: list[Result], file: Callable[[Result], str]) -> pd.DataFrame:
         pieces = (
@@ -154,22 +183,21 @@ class Results:
 
     def _labelled(self, result: Result, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """A job knows its models by number alone, since experiments that share it name them."""
+        # What belongs to no one site, such as a threshold, holds for each site of the fold.
+        sites = pd.DataFrame(
+            {"held_out": pd.Series(result.sites or [result.held_out], dtype="str")}
+        )
+        table = table.merge(sites, how="cross")
+        if "site" in table:
+            site = table.pop("site")
+            table = table[site.isna() | (site == table["held_out"])]
         for variant, point in result.variants.items():
             rows = table[table["variant"] == point]
+            strength = rows.get("strength", np.nan)
             rows = rows.assign(
-                method=result.method,
-                variant=variant,
-                strength=rows.get("strength", np.nan),
-                held_out=pd.Series(result.held_out, rows.index, dtype="str"),
-                seed=result.seed,
+                method=result.method, variant=variant, strength=strength, seed=result.seed
             )
             yield rows[[*KEYS, *rows.columns.difference(KEYS, sort=False)]]
-
-
-def scores_in(predictions: pd.DataFrame) -> Floats:
-    # A binary target has no score_2, unless that is an attribute, which is text.
-    per_class = predictions.select_dtypes("float").filter(regex=r"^score_\d+$")
-    return (per_class if per_class.shape[1] else predictions["score"]).to_numpy()
 
 
 def over_seeds(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
-from fairpipe.data.cohort import checked, select_rows
-from fairpipe.data.columns import as_numbers, as_text, column_of
+from fairpipe.data.cohort import MAX_LEVELS, checked, select_rows
+from fairpipe.data.columns import as_numbers, as_text, column_of, levels_of
 from fairpipe.data.prepared import codes_of, weights_of
 from fairpipe.data.source import Source
 from fairpipe.errors import FairpipeError, listing
-from fairpipe.evaluation.evidence import Decided
+from fairpipe.evaluation.predictions import Decided
+from fairpipe.fairness.calibration import as_logits
 from fairpipe.fairness.policy import Policy
-from fairpipe.fairness.scores import Integers, decide
+from fairpipe.fairness.scores import Booleans, Integers, decide
 from fairpipe.settings.cohort import Cohort
 
 AUDITED, BASELINE = "audited", "baseline"
-NEAREST_TO_CERTAIN = 1e-15
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Scored:
     rows: pd.DataFrame
     models: dict[str, ScoredModel]
     dropped: dict[str, int]
+    unjudged: pd.DataFrame
+    """The attributes of the rows that were dropped. A group found only there prevents a pass."""
 
 
 def model_columns(
@@ -74,18 +75,33 @@ def model_columns(
 def read_scored(
     table: pd.DataFrame, cohort: Cohort, models: Mapping[str, Columns], policy: Policy
 ) -> Scored:
-    """Only rows that every model has decided are kept, so that models compare pair by pair."""
     rows, dropped = select_rows(Source(table), cohort)
-    given = [column_of(table, name, "--score") for m in models.values() for name in m.scores]
-    given += [column_of(table, m.decision, "--decision") for m in models.values() if m.decision]
-    complete = pd.concat(given, axis="columns").notna().all(axis="columns").to_numpy()[rows["row"]]
-    if not complete.all():
-        dropped["no score or decision"] = int((~complete).sum())
-        rows = checked(rows[complete], cohort)
+    complete = {name: _is_complete(table, at)[rows["row"]] for name, at in models.items()}
+    if lacking := int((complete[AUDITED] & ~complete.get(BASELINE, complete[AUDITED])).sum()):
+        raise FairpipeError(
+            f"The baseline is blank in {lacking:,} row(s) that the audited model has decided, and "
+            "the two are compared on the same rows. Fill them in, or audit without a baseline."
+        )
+    if not complete[AUDITED].all():
+        dropped["no score or decision"] = int((~complete[AUDITED]).sum())
+        rows = checked(rows[complete[AUDITED]], cohort)
+    everyone = pd.DataFrame(
+        {
+            variable.label: levels_of(table, variable, "sensitive", MAX_LEVELS)
+            for variable in cohort.sensitive
+        }
+    )
+    rows, unjudged = rows.astype(everyone.dtypes.to_dict()), everyone.drop(index=rows["row"])
     policy.check(rows["label"].nunique())
     table = table.iloc[rows["row"]]
     read = {name: _read_model(table, rows, cohort, at, policy) for name, at in models.items()}
-    return Scored(rows, read, dropped)
+    return Scored(rows, read, dropped, unjudged)
+
+
+def _is_complete(table: pd.DataFrame, columns: Columns) -> Booleans:
+    given = [column_of(table, name, "--score") for name in columns.scores]
+    given += [column_of(table, columns.decision, "--decision")] if columns.decision else []
+    return pd.concat(given, axis="columns").notna().all(axis="columns").to_numpy()
 
 
 def _read_model(
@@ -109,9 +125,7 @@ def _read_model(
     values = np.column_stack([as_numbers(table[name], "Correct it.") for name in columns.scores])
     values = values[:, 0] if len(classes) == 2 else values
     probabilities = bool(((values >= 0) & (values <= 1)).all())
-    scores = (
-        logit(values.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)) if probabilities else values
-    )
+    scores = as_logits(values, probabilities)
     of_classes = listing(cohort.target.positive or classes[1:] if len(classes) == 2 else classes)
     known_scale = probabilities or bool(values.min() < 0)
     kind = "probabilities" if probabilities else "log-odds" if known_scale else "rankings"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import compress
-from math import isnan
+from math import ceil, floor, isnan
+from statistics import NormalDist
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,7 @@ from fairpipe.fairness.comparisons import Cells
 from fairpipe.fairness.criterion import Rate
 from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.shortfall import growth_to_settle, too_small
-from fairpipe.fairness.verdict import Answer, Finding, Judgement
+from fairpipe.fairness.verdict import RISK, Answer, Finding, Judgement
 
 FORMAT = 1
 """Of verdict.json, which users' programs read. It only ever gains keys."""
@@ -83,6 +84,9 @@ class Verdict:
     worst: Worst
     sites: list[Site]
     beats_guessing: bool
+    rows: int
+    rows_in_no_group: int
+    """Those that lack some attribute."""
     shortfall: Shortfall | None
 
     def as_json(self) -> dict[str, Any]:
@@ -105,18 +109,22 @@ def name_verdict(
     comparison: dict[str, Any] = {}
     if pair := judgement.worst.pair:
         comparison = {"rate": namer.rate(pair[0]).name, "counted": namer.rate(pair[0]).counted}
-        for side, cell in zip(("group", "against"), pair, strict=True):
+        for side, cell in (
+            zip(("group", "against"), pair, strict=True) if namer.may_name(pair) else ()
+        ):
             comparison |= {side: namer.group(cell), f"{side}_count": namer.count(cell)}
     return Verdict(
         judgement.verdict,
         policy.criterion.name,
         policy.tolerance,
-        Worst(*_stated(judgement.worst, policy), site=site, **comparison),
+        Worst(*_stated(judgement.worst, policy, namer), site=site, **comparison),
         [
-            Site(name, int(size), finding.verdict, *_stated(finding, policy))
+            Site(name, int(size), finding.verdict, *_stated(finding, policy, namer))
             for (name, size), finding in zip(sizes.items(), judgement.sites, strict=False)
         ],
         judgement.pooled.beats_guessing,
+        len(rows),
+        int(rows[list(attributes)].isna().any(axis="columns").sum()),
         _shortfall(judgement, policy, namer) if judgement.verdict == "cannot_tell" else None,
     )
 
@@ -139,6 +147,10 @@ class _Namer:
         codes = {self.attributes[i]: code for i, code in self.cells.group(cell).items()}
         return {name: self._levels[name][code] for name, code in codes.items()}
 
+    def may_name(self, pair: tuple[int, int] | None) -> bool:
+        """One group's rate and the gap would give away the other's."""
+        return pair is None or self.cells.shares.people[list(pair)].min() >= self.least_people
+
     def count(self, cell: int) -> Count | None:
         found = self.cells.shares
         count = Count(int(found.hits[cell]), int(found.rows[cell]), float(found.share[cell]))
@@ -149,9 +161,11 @@ class _Namer:
         return {name: list(self.rows[name].cat.categories) for name in self.attributes}
 
 
-def _stated(finding: Finding, policy: Policy) -> tuple[float | None, float, float]:
+def _stated(finding: Finding, policy: Policy, namer: _Namer) -> tuple[float | None, float, float]:
     stated = policy.criterion.scale.stated
     low, high = sorted(map(stated, (finding.low, finding.high)))
+    if not namer.may_name(finding.pair):
+        return round(stated(finding.gap), 1), floor(10 * low) / 10, ceil(10 * high) / 10
     return None if isnan(finding.gap) else stated(finding.gap), low, high
 
 
@@ -165,12 +179,15 @@ def _shortfall(judgement: Judgement, policy: Policy, namer: _Namer) -> Shortfall
         )
         for cell in too_small(judgement, policy)
     ]
+    # Each is listed on its own, so unlike for a pass, the risk is shared among them.
+    z = -NormalDist().inv_cdf(RISK / within.size)
+    shown = cells.greatest_gaps(policy.criterion.scale, z).reshape(cells.shape)[0]
     passing = {
         "+".join(namer.attributes[i] for i in subset): [
-            rate.name for rate in compress(namer.rates, passed)
+            r.name for r in compress(namer.rates, passed)
         ]
-        for subset, passed in zip(cells.subsets, within, strict=True)
-        if passed.any()
+        for subset, passed in zip(cells.subsets, shown <= policy.largest_gap, strict=True)
+        if passed.any() and judgement.pooled.beats_guessing
     }
     growth = None if within.all() else growth_to_settle(judgement, policy)
     more = growth and (growth - 1) * namer.rows["group_id"].nunique()

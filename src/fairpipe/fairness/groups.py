@@ -11,28 +11,29 @@ from fairpipe.fairness.shares import Shares, tally
 BINS = 10
 
 
+def decision_rates(outcome: Outcome, groups: Integers, count: int) -> dict[str, Shares]:
+    """For two classes."""
+    positive, flagged = outcome.labels == 1, outcome.decisions == 1
+    return {
+        "flag_rate": tally(outcome, groups, flagged, count),
+        "tpr": tally(outcome, np.where(positive, groups, -1), flagged, count),
+        "fpr": tally(outcome, np.where(positive, -1, groups), flagged, count),
+        "precision": tally(outcome, np.where(flagged, groups, -1), positive, count),
+    }
+
+
 def group_figures(outcome: Outcome, groups: Integers) -> dict[str, Floats | Integers]:
     """A value for each group, numbered from 0. It is NaN where the group has no rows to tell.
 
     With more than two classes there are no rates, and calibration is that of the decided class.
     """
     labels, scores, count = outcome.labels, outcome.scores, int(groups.max()) + 1
-    flagged = outcome.decisions == 1
-
-    def shares(hits: Booleans, among: Booleans | bool = True) -> Shares:
-        return tally(outcome, np.where(among, groups, -1), hits, count)
-
     happened = labels == (1 if scores.ndim == 1 else scores.argmax(1))
-    everyone = shares(happened)
+    everyone = tally(outcome, groups, happened, count)
     found: dict[str, Floats | Integers] = {"rows": everyone.rows, "people": everyone.people}
     if scores.ndim == 1:
-        found |= {
-            "positives": everyone.hits,
-            "flag_rate": shares(flagged).share,
-            "tpr": shares(flagged, labels == 1).share,
-            "fpr": shares(flagged, labels == 0).share,
-            "precision": shares(labels == 1, flagged).share,
-        }
+        found["positives"] = everyone.hits
+        found |= {name: of.share for name, of in decision_rates(outcome, groups, count).items()}
     columns = {1: scores} if scores.ndim == 1 else dict(enumerate(scores.T))
     areas = (_aurocs(outcome, groups, labels == k, own, count) for k, own in columns.items())
     member = groups >= 0

@@ -2,14 +2,20 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import average_precision_score, f1_score
 
 from fairpipe.errors import FairpipeError
 from fairpipe.fairness.criteria import CRITERIA
 from fairpipe.fairness.gaps import Gaps, mean_or_nan
 from fairpipe.fairness.logits import earth_movers_gap, rows_by_cell, squared_mean_gap
 from fairpipe.fairness.outcome import Outcome
-from fairpipe.fairness.scores import Floats, Integers, auroc, decided_score
+from fairpipe.fairness.scores import (
+    Booleans,
+    Floats,
+    Integers,
+    auroc,
+    counts_by_score,
+    decided_score,
+)
 
 METRICS = (
     *("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "worst_auroc", "mean_gap", "emd"),
@@ -92,11 +98,10 @@ def _performance(outcome: Outcome) -> dict[str, float]:
     aupr = f1 = np.nan
     if len(present) > 1:
         aupr = mean_or_nan(
-            average_precision_score(labels == k, own, sample_weight=weights)
-            for k, own in columns.items()
+            _average_precision(labels == k, own, weights) for k, own in columns.items()
         )
-        f1 = f1_score(
-            labels, outcome.decisions, labels=list(columns), average="macro", sample_weight=weights
+        f1 = mean_or_nan(
+            _f1(labels == k, outcome.decisions == k, outcome.row_weights) for k in columns
         )
     return {
         "auroc": auroc(labels, scores, weights),
@@ -106,6 +111,16 @@ def _performance(outcome: Outcome) -> dict[str, float]:
         "f1": f1,
         "score_sd": float(decided_score(scores).std()),
     }
+
+
+def _average_precision(positive: Booleans, scores: Floats, weights: Floats | None) -> float:
+    _, positives, negatives = counts_by_score(positive, -scores, weights)
+    precisions = positives.cumsum() / (positives + negatives).cumsum()
+    return float(precisions @ positives / positives.sum())
+
+
+def _f1(positive: Booleans, flagged: Booleans, weights: Floats) -> float:
+    return float(2 * weights @ (positive & flagged) / (weights @ positive + weights @ flagged))
 
 
 def _between_logits(outcome: Outcome, least: int) -> dict[str, float]:

@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.fairness.gaps import Gaps
+from fairpipe.fairness.logits import rows_by_cell
+from fairpipe.fairness.metrics import balanced_accuracy
 from fairpipe.fairness.outcome import Outcome
 from fairpipe.fairness.policy import Policy
+from fairpipe.fairness.scores import auroc
 from fairpipe.fairness.verdict import judge
 
 STANDING = ["worst_gap", "worst_low", "guesses"]
@@ -16,11 +19,30 @@ STANDING = ["worst_gap", "worst_low", "guesses"]
 def policy_figures(outcome: Outcome, policy: Policy, least: int, shuffles: int) -> dict[str, float]:
     """The criterion's mean `gap` and `floor`, and the `merit` that the operating point seeks."""
     gaps = Gaps(outcome, policy.criterion, least)
-    found = {"gap": gaps.mean(), "floor": gaps.floor(shuffles)}
-    if policy.point.kind == "cost_ratio" and len(outcome.labels):
-        worth = policy.point.worth(outcome.labels, outcome.row_weights, outcome.classes)
-        found["merit"] = float(worth @ outcome.correct)
-    return found
+    return {"gap": gaps.mean(), "floor": gaps.floor(shuffles), **_merit(outcome, policy)}
+
+
+def site_by_site(outcome: Outcome, policy: Policy, least: int) -> dict[str, float]:
+    """Means over the sites, each taken apart. Pooled, their gaps would cancel and so flatter."""
+    sites = np.zeros_like(outcome.labels) if outcome.sites is None else outcome.sites
+    found, sizes = [], []
+    for there in map(outcome.at, rows_by_cell(sites)):
+        merit = balanced_accuracy(there.labels, there.decisions, there.weights)
+        found.append(
+            (_merit(there, policy).get("merit", merit), Gaps(there, policy.criterion, least).mean())
+        )
+        sizes.append(len(there.labels))
+    merit, gap = np.ma.filled(np.ma.average(np.ma.masked_invalid(found), 0, sizes), np.nan)
+    area = auroc(outcome.labels, outcome.scores, outcome.weights)
+    return {"auroc": area, "merit": merit, "gap": gap}
+
+
+def _merit(outcome: Outcome, policy: Policy) -> dict[str, float]:
+    """Only where it is not the balanced accuracy."""
+    if policy.point.kind != "cost_ratio" or not len(outcome.labels):
+        return {}
+    worth = policy.point.worth(outcome.labels, outcome.row_weights, outcome.classes)
+    return {"merit": float(worth @ outcome.correct)}
 
 
 def standing(outcome: Outcome, policy: Policy) -> dict[str, float]:

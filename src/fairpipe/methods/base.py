@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fairpipe.fairness.outcome import Subset
@@ -80,18 +78,6 @@ class Method(nn.Module, ABC, Generic[S]):
     def left_out_models(self) -> Sequence["Method[Any]"]:
         """For out-of-sample outputs on training rows: model i never saw inner fold i."""
         return ()
-
-
-class FittedAtOnce(Method[S]):
-    """A method that takes no gradient steps, and so skips the training loop."""
-
-    @abstractmethod
-    def fit(
-        self, x: NDArray[np.float32], y: NDArray[np.int64], weights: NDArray[Any] | None = None
-    ) -> None: ...
-
-    def loss(self, batch: Batch) -> Tensor:
-        raise TypeError("This method has no loss. Call fit.")
 
 
 def build_method(name: str, settings: Training, problem: Problem) -> Method[Any]:

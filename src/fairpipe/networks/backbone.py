@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import timm
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from timm.data.config import resolve_model_data_config
 from torch import Tensor, nn
 
 from fairpipe.errors import FairpipeError, suggestion
+from fairpipe.networks.inputs import rows_per_pass, to_network
 from fairpipe.storage import reading
 
 
@@ -43,6 +45,20 @@ class Backbone(nn.Module):
                 f"{name} cannot read these images: {error} Set images.size."
             ) from None
         self.train()
+
+    @classmethod
+    def pretrained(cls, name: str, shape: tuple[int, ...], weights: Path) -> Self:
+        """Frozen, for `embed`."""
+        with torch.random.fork_rng(devices=[]):
+            backbone = cls(name, shape, frozen=True)
+            backbone.load_pretrained(weights)
+        return backbone.eval()
+
+    @torch.no_grad()
+    def embed(self, images: NDArray[Any]) -> NDArray[Any]:
+        step = rows_per_pass(images.shape[1:], self.mean.device)
+        pieces = (images[start : start + step] for start in range(0, len(images), step))
+        return torch.cat([self(to_network(x, self.mean.device)).cpu() for x in pieces]).numpy()
 
     def load_pretrained(self, weights: Path) -> None:
         """timm adapts the first convolution if the input does not have three channels."""

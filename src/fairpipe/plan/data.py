@@ -12,13 +12,22 @@ from fairpipe.settings.config import General
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.experiment import Experiment
 from fairpipe.sources import IMAGES, TABLE
-from fairpipe.specs import Context, DownloadImagesSpec, DownloadSpec, PrepareSpec, StandInSpec
+from fairpipe.specs import (
+    BackboneSpec,
+    Context,
+    DownloadImagesSpec,
+    DownloadSpec,
+    ExtractSpec,
+    PrepareSpec,
+    Spec,
+    StandInSpec,
+)
 
 
 @dataclass(frozen=True)
 class PlannedData:
-    prepare: PrepareSpec
-    domains: list[str]
+    prepare: Spec
+    domains: dict[str, int]
     classes: int
     """0 if the data is not here yet."""
     stand_in: bool
@@ -48,9 +57,12 @@ def plan_data(
     else:
         rows = experiment.stand_in_rows if stand_in else dataset.rows
         survey = Survey(
-            min(rows, (experiment.sample or rows) * max(len(declared), 1)), declared, 0, []
+            min(rows, (experiment.sample or rows) * max(len(declared), 1)),
+            dict.fromkeys(declared, 1),
+            0,
+            [],
         )
-    for held_out in experiment.held_out or ():
+    for held_out in experiment.named_held_out:
         if held_out not in survey.domains:
             raise FairpipeError(
                 f"experiments.{name}.held_out: there is no domain {held_out!r}. "
@@ -69,8 +81,35 @@ def plan_data(
         needs = (jobs.add(DownloadImagesSpec, context, parts=parts, **identity).product,)
     sizes = Sizes(experiment, survey.rows, max(len(survey.domains), 1))
     context = Context(description=f"{name}: prepare", needs=needs, paths=paths, **sizes.prepare())
-    prepare = jobs.add(PrepareSpec, context, parts=parts, **identity)
+    prepare: Spec = jobs.add(PrepareSpec, context, parts=parts, **identity)
+    if (images := experiment.images) and images.backbone:
+        backbone = plan_backbone(name, images.backbone, images.pretrained, jobs, surveyor)
+        needs = (prepare.product, backbone.product)
+        prepare = jobs.add(
+            ExtractSpec,
+            Context(description=f"{name}: run {images.backbone}", needs=needs, **sizes.extract()),
+            prepared=prepare.folder,
+            name=images.backbone,
+            backbone=backbone.product,
+        )
     return PlannedData(prepare, survey.domains, survey.classes, stand_in, sizes)
+
+
+def plan_backbone(
+    experiment: str, encoder: str, folder: Path | None, jobs: Jobs, surveyor: Surveyor
+) -> Spec:
+    paths, digest = {}, None
+    if folder:
+        weights = folder.expanduser().absolute() / "model.safetensors"
+        if not weights.is_file():
+            raise FairpipeError(
+                f"experiments.{experiment}: pretrained names a folder, but {weights} does not "
+                f"exist. Download it from https://huggingface.co/timm/{encoder}."
+            )
+        paths, digest = {"weights": weights}, surveyor.file_digest(weights)
+        surveyor.save()
+    context = Context(description=f"fetch {encoder}", paths=paths)
+    return jobs.add(BackboneSpec, context, name=encoder, digest=digest)
 
 
 def _local_paths(experiment: Experiment, general: General) -> dict[str, Path]:

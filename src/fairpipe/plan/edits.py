@@ -17,8 +17,14 @@ WATCHED = tuple(
     f"fairpipe.{name}"
     for name in (
         *("methods.", "networks.", "translators.", "decisions.", "fairness.", "extend"),
+        *("training.loop", "training.batches", "training.stack"),
         *("settings.methods", "settings.sisa_sizes"),
     )
+)
+TRAINING = ("fairpipe.training.loop:fit", "fairpipe.training.stack:Stack")
+MEASURING = (
+    *("fairpipe.fairness.metrics:measure", "fairpipe.decisions.adapt:adapted"),
+    *(f"fairpipe.fairness.selection:{f}" for f in ("policy_figures", "site_by_site", "standing")),
 )
 TRANSLATORS = {
     "stargan": "fairpipe.translators.stargan:StarGan",
@@ -30,7 +36,8 @@ TRANSLATORS = {
 def of_method(name: str) -> set[str]:
     entry = METHODS[name]
     settings = f"{entry.settings.__module__}:{entry.settings.__name__}"
-    return reached([entry.location, settings], WATCHED) | {f"{name} is {entry.class_name}"}
+    loop = () if name == "score" else TRAINING  # it stands for every base that is grown
+    return reached([entry.location, settings, *loop], WATCHED) | {f"{name} is {entry.class_name}"}
 
 
 def of_translator(kind: str) -> set[str]:
@@ -38,7 +45,7 @@ def of_translator(kind: str) -> set[str]:
 
 
 def of_decider(module: str) -> set[str]:
-    return reached([f"{module}:fit"], WATCHED)
+    return reached([f"{module}:fit", *MEASURING], WATCHED)
 
 
 def of_criterion(name: str) -> set[str]:

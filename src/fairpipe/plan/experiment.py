@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from fairpipe import specs
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.fairness.outcome import Subset, nonempty_subsets
 from fairpipe.plan import edits
-from fairpipe.plan.data import PlannedData
+from fairpipe.plan.data import PlannedData, plan_backbone
 from fairpipe.plan.jobs import Jobs
-from fairpipe.plan.survey import Surveyor
+from fairpipe.plan.survey import Surveyor, folds_of
+from fairpipe.settings.cohort import Folds
 from fairpipe.settings.config import General
 from fairpipe.settings.experiment import Experiment, subset_name
-from fairpipe.settings.methods import METHODS, Conditioning, Training, plugins_of
+from fairpipe.settings.methods import METHODS, Conditioning, Growing, Training, plugins_of
 from fairpipe.settings.variants import DEFAULT
 from fairpipe.specs import Context, Result, Spec, SplitSpec
 
@@ -32,8 +34,8 @@ class ExperimentPlan:
 
     def splits_and_results(self) -> tuple[list[SplitSpec], list[Result]]:
         self._check_methods()
-        folds = dict.fromkeys(self.experiment.held_out or self.data.domains)
-        splits = [self._split(held_out) for held_out in folds] or [self._split(None)]
+        folds = folds_of(self.experiment, self.data.domains)
+        splits = [self._split(sites, number) for number, sites in enumerate(folds, start=1)]
         results = [
             self._result(method, together, split, seed)
             for method, variants in self.experiment.variants().items()
@@ -45,11 +47,18 @@ class ExperimentPlan:
     def on_every_domain(self, method: str) -> tuple[list[SplitSpec], list[Result]]:
         """One method's candidates with the first seed, and no row kept back for testing."""
         self._check_methods()
-        split, variants = self._split(None, tested=False), self.experiment.variants()[method]
+        split, variants = self._split([], tested=False), self.experiment.variants()[method]
         candidates = {name: variants.settings[name] for name in variants.candidates}
         return [split], [
             self._result(method, together, split, self.experiment.seeds[0])
             for together in _trained_together(method, candidates)
+        ]
+
+    @cached_property
+    def _points(self) -> list[tuple[str, Training]]:
+        variants = self.experiment.variants()
+        return [
+            (method, point) for method in variants for point in variants[method].settings.values()
         ]
 
     def _check_methods(self) -> None:
@@ -85,7 +94,10 @@ class ExperimentPlan:
             **more,
         )
 
-    def _split(self, held_out: str | None, tested: bool = True) -> SplitSpec:
+    def _split(self, sites: list[str], number: int = 0, tested: bool = True) -> SplitSpec:
+        held_out = f"fold {number}" if len(sites) > 1 else next(iter(sites), None)
+        # `trees` once read a network's inputs, and its splits keep their keys.
+        is_based = any("base" in block for block in self.experiment.methods.values())
         context = Context(
             description=f"{self.name}: split" + ("" if held_out is None else f" off {held_out}"),
             needs=(self.data.prepare.product,),
@@ -100,6 +112,8 @@ class ExperimentPlan:
             flatten=self.experiment.images and self.experiment.images.flatten,
             ramps=self.experiment.ramps,
             tested=tested,
+            sites=sites if len(sites) > 1 else (),
+            encoded=not (is_based and all(point.growing for _, point in self._points)),
         )
 
     def _translator(self, role: Conditioning, split: SplitSpec, subset: Subset | None) -> Spec:
@@ -128,18 +142,22 @@ class ExperimentPlan:
     def _backbone(self, settings: Training) -> Spec | None:
         if not settings.pretrained:
             return None
-        paths, digest = {}, None
-        if isinstance(settings.pretrained, str):
-            weights = Path(settings.pretrained).expanduser().absolute() / "model.safetensors"
-            if not weights.is_file():
-                raise FairpipeError(
-                    f"experiments.{self.name}: pretrained names a folder, but {weights} does not "
-                    f"exist. Download it from https://huggingface.co/timm/{settings.encoder}."
-                )
-            paths, digest = {"weights": weights}, self.surveyor.file_digest(weights)
-            self.surveyor.save()
-        context = Context(description=f"fetch {settings.encoder}", paths=paths)
-        return self.jobs.add(specs.BackboneSpec, context, name=settings.encoder, digest=digest)
+        folder = Path(settings.pretrained) if isinstance(settings.pretrained, str) else None
+        return plan_backbone(self.name, settings.encoder, folder, self.jobs, self.surveyor)
+
+    def _grow(self, growing: Growing, split: SplitSpec, seed: int) -> Spec:
+        """Every method on the same trees shares them, and so they compare on equal terms."""
+        task = f"grow {'trees' if growing.base == 'trees' else 'on the score'}, seed {seed}"
+        return self.jobs.add(
+            specs.GrowSpec,
+            self._context(task, split, [split], **self.data.sizes.grow()),
+            code=edits.of_method("score"),
+            split=split.folder,
+            growing=growing,
+            attributes=any(m == "dial" and point.growing == growing for m, point in self._points),
+            seed=seed,
+            train_rows=self.experiment.embedded_train_rows,
+        )
 
     def _train(
         self, task: str, method: str, points: list[Training], split: SplitSpec, seed: int
@@ -147,7 +165,7 @@ class ExperimentPlan:
         entry, names = METHODS[method], self.experiment.attribute_names
         backbone = self._backbone(points[0])
         trained = entry.trains_as or method
-        code = edits.of_method(trained)
+        code = set() if points[0].growing else edits.of_method(trained)
         stated = self.data.sizes.train(method, points[0], len(points))
         stated["plugins"] = plugins_of([trained])
         runs: list[Spec] = []
@@ -186,21 +204,30 @@ class ExperimentPlan:
         points = list(dict.fromkeys(variants.values()))
         named = f"{len(points)} points" if len(points) > 1 else next(iter(variants))
         task = f"{method}{'' if named == DEFAULT else f' ({named})'}, seed {seed}"
-        runs = self._train(task, method, points, split, seed)
+        growing = points[0].growing
+        runs = (
+            [] if growing and method != "trees" else self._train(task, method, points, split, seed)
+        )
+        # Trees that format 1 stored are kept, so that their model goes on predicting the same.
+        stored = self.jobs.stored
+        if runs and all(stored.finished_in_format_1(run) and stored.is_whole(run) for run in runs):
+            growing = None
 
         each_subset = entry.subsets != "ignored"
         outputs = len(points) * (2 ** len(experiment.sensitive) if each_subset else 1)
         plugins = plugins_of([method, entry.trains_as or method])
-        embed = self.jobs.add(
-            specs.EmbedSpec,
-            self._context(
-                f"embed {task}", split, runs, plugins=plugins, **sizes.embed(points[0], outputs)
-            ),
-            split=split.folder,
-            runs=[run.folder for run in runs],
-            subsets=entry.subsets,
-            train_rows=experiment.embedded_train_rows if experiment.store_embeddings else None,
-        )
+        if growing:
+            runs = [embed := self._grow(growing, split, seed)]
+        else:
+            stated = {"plugins": plugins, **sizes.embed(points[0], outputs)}
+            embed = self.jobs.add(
+                specs.EmbedSpec,
+                self._context(f"embed {task}", split, runs, **stated),
+                split=split.folder,
+                runs=[run.folder for run in runs],
+                subsets=entry.subsets,
+                train_rows=experiment.embedded_train_rows if experiment.store_embeddings else None,
+            )
         judged: dict[str, Any] = {"split": split.folder, "embedded": embed.folder}
         judging = sizes.judge(points[0], outputs)
         probe = self.jobs.add(
@@ -209,8 +236,8 @@ class ExperimentPlan:
             **judged,
             probes=experiment.probes,
         )
-        # Without a stated policy the released columns tell all, so a stored run still serves.
-        policy = experiment.stated_policy
+        by_site = bool(growing) or isinstance(experiment.held_out, Folds)
+        policy = experiment.stated_policy if by_site or not experiment.is_as_released else None
         code = edits.of_decider(entry.decisions)
         code |= edits.of_criterion(experiment.policy_in_force.criterion.name)
         judging |= {"plugins": plugins, "decisions": entry.decisions}
@@ -222,6 +249,8 @@ class ExperimentPlan:
             **judged,
             evaluation=experiment.evaluation,
             decider=entry.decider,
+            by_site=by_site,
+            believes=bool(growing and growing.base == "trees" and method == "dial"),
             policy=policy and policy.model_copy(update={"tolerance": None}),
             decision_settings=points[0].model_dump(
                 mode="json", include=set(entry.decision_settings)
@@ -231,6 +260,7 @@ class ExperimentPlan:
             method=method,
             variants={name: points.index(point) for name, point in variants.items()},
             held_out=split.held_out,
+            sites=split.sites,
             seed=seed,
             split=split.folder,
             runs=[run.folder for run in runs],

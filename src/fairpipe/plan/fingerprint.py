@@ -73,7 +73,7 @@ def _module(name: str) -> _Module:
 @cache
 def _file(module: str) -> bytes:
     """Read once, as the module itself is."""
-    return path.read_bytes() if (path := _path(module)) else b""
+    return path.read_bytes() if (path := _path(module)) and path.is_file() else b""
 
 
 @cache
@@ -82,11 +82,14 @@ def _path(module: str) -> Path | None:
     package, _, name = module.rpartition(".")
     if not package:
         spec = None if name in SOURCES or name == "__main__" else find_spec(name)
+        if spec and not spec.origin and spec.submodule_search_locations:  # it has no __init__.py
+            return Path(next(iter(spec.submodule_search_locations)), "__init__.py")
         return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
     if (parent := _path(package)) is None or parent.stem != "__init__":
         return None
-    files = (parent.with_name(f"{name}.py"), parent.parent / name / parent.name)
-    return next((file for file in files if file.is_file()), None)
+    if (file := parent.with_name(f"{name}.py")).is_file():
+        return file
+    return file.with_suffix("") / parent.name if file.with_suffix("").is_dir() else None
 
 
 @cache
@@ -105,7 +108,7 @@ def _parsed(name: str, source: str | bytes) -> _Module:
         elif isinstance(node, ast.Raise):
             node.exc = node.cause = None
         elif isinstance(node, ast.ClassDef) and name.startswith("fairpipe.settings."):
-            node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
+            node.body = [line for line in node.body if not _is_field(line)]
     for statement in filter(_matters, tree.body):
         for defined in _defined(statement) - module.imports.keys() or [TOP_LEVEL]:
             module.definitions[defined].append(statement)
@@ -121,6 +124,10 @@ def _defined(statement: ast.stmt) -> set[str]:
             owner = target.value if isinstance(target, ast.Subscript) else target
             return {node.id for node in ast.walk(owner) if isinstance(node, ast.Name)}
     return set()
+
+
+def _is_field(line: ast.stmt) -> bool:
+    return isinstance(line, ast.AnnAssign) and "ClassVar" not in ast.unparse(line.annotation)
 
 
 def _matters(node: object) -> bool:

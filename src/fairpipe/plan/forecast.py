@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 
 from fairpipe.errors import listing
 from fairpipe.plan.jobs import Jobs
-from fairpipe.specs import Spec, TrainSpec, TranslateSpec
+from fairpipe.specs import GrowSpec, Spec, TrainSpec, TranslateSpec
 
 
 def workload(pending: list[Spec]) -> str:
     models = sum(len(job.points) for job in pending if isinstance(job, TrainSpec))
+    models += sum(isinstance(job, GrowSpec) for job in pending)
     translators = sum(isinstance(job, TranslateSpec) for job in pending)
     gigabytes = sum(job.context.disk_mb for job in pending) / 1000
     return (

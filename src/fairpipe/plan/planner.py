@@ -20,7 +20,7 @@ from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.methods import METHODS, plugins_of
-from fairpipe.specs import Context, Layout, PublishSpec, Spec
+from fairpipe.specs import Context, Layout, PublishSpec, Result, Spec
 from fairpipe.storage import file_digest
 from fairpipe.studies.views import VIEWS
 
@@ -104,7 +104,7 @@ class Planner:
             extra["declaration"] = repr(VIEWS[name])
         elif stage == "export":
             own, _, method = name.rpartition(".")
-            layouts = [self._with_deciding(self.layout(own, method))]
+            layouts = [self._with_deciding(self.layout(own, method)), *self._tested(own, method)]
         elif stage == "report":
             layouts = [self._with_deciding(self.layout(name))]
             extra["template"] = file_digest(REPORT_TEMPLATE)
@@ -140,14 +140,25 @@ class Planner:
         for method in dict.fromkeys(result.method for result in layout.results):
             has_choice = len(settings.variants()[method].candidates) > 1
             if method in settings.exportable and (has_choice or METHODS[method].decision_settings):
-                final = self.layout(layout.name, method).results
-                runs = (self.jobs.spec(f"{run}/spec.json") for r in final for run in r.runs)
-                is_kept = not settings.policy and all(
-                    map(self.jobs.stored.finished_in_format_1, runs)
-                )
-                results = final if is_kept else self.layout(layout.name).results
+                is_kept = not settings.policy and self._is_from_format_1(layout.name, method)
+                results = self.layout(layout.name, method if is_kept else None).results
                 deciding += [result for result in results if result.method == method]
         return layout.model_copy(update={"deciding": deciding})
+
+    def _tested(self, name: str, method: str) -> list[Layout]:
+        """The folds that a model folder reports on. An upgrade must not have to train them."""
+        layout = self.layout(name)
+        results = [result for result in layout.results if result.method == method]
+        if self._is_from_format_1(name, method) and not self._are_from_format_1(results):
+            return []
+        return [self._with_deciding(layout.model_copy(update={"results": results}))]
+
+    def _is_from_format_1(self, name: str, method: str) -> bool:
+        return self._are_from_format_1(self.layout(name, method).results)
+
+    def _are_from_format_1(self, results: list[Result]) -> bool:
+        runs = (self.jobs.spec(f"{run}/spec.json") for result in results for run in result.runs)
+        return all(map(self.jobs.stored.finished_in_format_1, runs))
 
     def _needs(self, stage: str, name: str) -> tuple[str, ...]:
         if stage == "view":
@@ -181,9 +192,36 @@ class Planner:
         """The report, the table and the models of each of the user's own experiments."""
         return [
             f"experiments/{name}/{file}"
+            for name, experiment in self._own_experiments()
+            for file in ("report.html", "table.md", *(f"models/{m}" for m in experiment.exportable))
+        ]
+
+    def own_outputs(self) -> list[PublishSpec]:
+        """The jobs that write `own_targets`."""
+        return [
+            output
+            for name, experiment in self._own_experiments()
+            for output in self.outputs(name, experiment.exportable)
+        ]
+
+    def outputs(self, name: str, models: Iterable[str]) -> list[PublishSpec]:
+        """The jobs that write a view, or an experiment's files and some of its models."""
+        finals = (
+            ["view"]
+            if name in VIEWS and name not in self.config.experiments
+            else ["compare", "report"]
+        )
+        return [
+            *self.companions(finals[0], name),
+            *(self.publish(final, name) for final in finals),
+            *(self.publish("export", f"{name}.{method}") for method in models),
+        ]
+
+    def _own_experiments(self) -> list[tuple[str, Experiment]]:
+        return [
+            (name, experiment)
             for name, experiment in self.config.experiments.items()
             if experiment.table or name not in self._untouched.experiments
-            for file in ("report.html", "table.md", *(f"models/{m}" for m in experiment.exportable))
         ]
 
     def jobs_requested(self) -> list[Spec]:
@@ -216,9 +254,11 @@ def _files(layout: Layout, need: str) -> list[str]:
         raise FairpipeError(f"experiments.{layout.name}: this needs store_embeddings: true.")
     return {
         "splits": products(specs.SplitSpec, layout.splits),
-        "models": products(
-            specs.TrainSpec, (run for result in layout.results for run in result.runs)
-        ),
+        "models": [
+            f"{run}/{specs.SPECS[run.split('/')[1]].product_name}"
+            for result in layout.results
+            for run in result.runs
+        ],
         "metrics": products(
             specs.EvaluateSpec, (r.evaluated for r in (*layout.results, *layout.deciding))
         ),

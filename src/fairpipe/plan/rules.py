@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -79,7 +80,7 @@ class Rules:
         The stamp decides, since Snakemake's own records may be lost, or lag behind after a kill.
         """
         order = self.planner.results / spec.folder / f"{spec.key}.json"
-        is_current = self._is_current(spec)
+        is_current = self.planner.jobs.stored.is_current(spec)
         if not self.dry:
             self._make_ready(behind, repair=not is_current)
         if not (is_current and order.exists()):
@@ -95,14 +96,6 @@ class Rules:
     def _scratch(self) -> TemporaryDirectory[str]:
         """For the few files that Snakemake must see in a dry run."""
         return TemporaryDirectory()
-
-    def _is_current(self, spec: PublishSpec) -> bool:
-        results = self.planner.results
-        stamp = read_json(results / spec.stamp) if (results / spec.stamp).exists() else {}
-        return stamp.get("key") == spec.key and all(
-            (results / file).is_file() and (results / file).stat().st_size == size
-            for file, size in stamp.get("files", {}).items()
-        )
 
     def _make_ready(self, behind: list[Spec], *, repair: bool) -> None:
         """A run that has lost a file loses its record too, by which Snakemake knows it."""
@@ -125,18 +118,13 @@ class Rules:
         """At exit, since Snakemake calls no handler when there was nothing to be done."""
         reports = [spec for spec in self.planner.requested.values() if spec.stage == "report"]
         with chdir(self._directory), one_message():  # Snakemake has left its --directory again
-            passed = [self._print_verdict(spec) for spec in reports if self._is_current(spec)]
+            results, stored = self.planner.results, self.planner.jobs.stored
+            passed = [stored.is_current(spec) and print_verdict(results, spec) for spec in reports]
             if os.environ.get(REQUIRE_PASS) and self.planner.requested and not reports:
                 raise FairpipeError("--require-pass needs a report among the targets.")
         if os.environ.get(REQUIRE_PASS) and not all(passed):
             sys.stdout.flush()
             os._exit(NOT_PASSED)  # a handler at exit cannot set the status in any other way
-
-    def _print_verdict(self, report: PublishSpec) -> bool:
-        folder = self.planner.results / report.experiments[0].folder
-        verdict = read_json(folder / "verdict.json")
-        print("", *verdict["summary"], f"Open {folder}/report.html", sep="\n")
-        return verdict["verdict"] == "pass"
 
     def print_reasons(self) -> None:
         with one_message():
@@ -152,15 +140,29 @@ class Rules:
                 print(forecast.workload(self.planner.jobs_pending()), file=sys.stderr)
 
 
+def print_verdict(results: Path, report: PublishSpec) -> bool:
+    """Returns whether it is a pass."""
+    folder = results / report.experiments[0].folder
+    verdict = read_json(folder / "verdict.json")
+    print("", *verdict["summary"], f"Open {folder}/report.html", sep="\n")
+    return verdict["verdict"] == "pass"
+
+
 def on_ctrl_c(number: int, frame: FrameType | None) -> None:
     """The advice comes at exit, or Snakemake's account of the stopped jobs would bury it."""
-    atexit.unregister(_say_interrupted)
     atexit.register(_say_interrupted)
+    signal.signal(signal.SIGINT, _leave_at_once)
     raise KeyboardInterrupt
 
 
+def _leave_at_once(number: int, frame: FrameType | None) -> None:
+    """A second interruption would break into Snakemake's clearing up, with a long traceback."""
+    _say_interrupted()
+    os._exit(128 + number)
+
+
 def _say_interrupted() -> None:
-    print(f"Interrupted. {RESUMES}", file=sys.stderr)
+    print(f"Interrupted. {RESUMES}", file=sys.stderr, flush=True)
 
 
 def _finished(context: Context) -> list[str]:

@@ -11,6 +11,7 @@ from fairpipe.settings.translator import StarGanSettings
 BASE_MEMORY_MB = 2500
 BASE_MINUTES = 15
 RESNET_WEIGHTS_MB = 50
+EMBEDDING_MB = 0.01
 # One training pass of a ResNet-18 over a megapixel, on a modest GPU.
 SECONDS_PER_MEGAPIXEL = 0.04
 ACTIVATIONS_MB_PER_MEGAPIXEL = 500
@@ -43,6 +44,22 @@ class Sizes:
             "memory_mb": self.rows_memory_mb,
             "minutes": BASE_MINUTES + self.rows // 1000,
             "disk_mb": self.inputs_mb,
+        }
+
+    def extract(self) -> dict[str, Any]:
+        return {
+            "threads": 4,
+            "memory_mb": self.rows_memory_mb,
+            "minutes": BASE_MINUTES + ceil(self.rows * self.megapixels * SECONDS_PER_MEGAPIXEL / 6),
+            "disk_mb": self.rows * EMBEDDING_MB,
+        }
+
+    def grow(self) -> dict[str, Any]:
+        boosters = 3 * (1 + len(self.experiment.sensitive))
+        return {
+            "memory_mb": self.rows_memory_mb,
+            "minutes": BASE_MINUTES + boosters * self.rows // 200_000,
+            "disk_mb": boosters * (1 + self.rows / 1e6),
         }
 
     def translate(self, stargan: StarGanSettings | None) -> dict[str, Any]:

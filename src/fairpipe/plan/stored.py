@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from fairpipe.errors import FairpipeError
-from fairpipe.specs import Spec, read_spec
-from fairpipe.storage import reading
+from fairpipe.specs import PublishSpec, Spec, read_spec
+from fairpipe.storage import read_json, reading
 from fairpipe.versions import CHANGES
 
 FORMAT_1_CODE = Path(__file__).with_name("format1.json")
@@ -51,6 +51,15 @@ class Stored:
 
     def is_whole(self, spec: Spec) -> bool:
         return all(file.exists() for file in spec.files(self.results))
+
+    def is_current(self, output: PublishSpec) -> bool:
+        """Whether its files came from this very spec, and are all still there."""
+        path = self.results / output.stamp
+        stamp = read_json(path) if path.exists() else {}
+        files = {self.results / file: size for file, size in stamp.get("files", {}).items()}
+        return stamp.get("key") == output.key and all(
+            file.is_file() and file.stat().st_size == size for file, size in files.items()
+        )
 
     def finished_in_format_1(self, spec: Spec) -> bool:
         record = self.results / spec.record

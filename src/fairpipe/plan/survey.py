@@ -14,8 +14,9 @@ from fairpipe.data.cohort import select_rows
 from fairpipe.data.features import raw_features
 from fairpipe.data.images import require_files
 from fairpipe.data.source import ImageFiles
-from fairpipe.data.splits import assign_splits
+from fairpipe.data.splits import assign_splits, deal
 from fairpipe.plan.fingerprint import reached
+from fairpipe.settings.cohort import Folds
 from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.variables import Rotations
 from fairpipe.storage import file_digest, read_json, short_digest, write_json
@@ -24,7 +25,8 @@ from fairpipe.storage import file_digest, read_json, short_digest, write_json
 @dataclass(frozen=True)
 class Survey:
     rows: int
-    domains: list[str]
+    domains: dict[str, int]
+    """Each one's rows."""
     classes: int
     image_names: list[str]
 
@@ -75,13 +77,20 @@ def _looking() -> list[str]:
     return sorted(reached([f"{__name__}:_look"], within=("fairpipe.",)))
 
 
-def check_splits(rows: pd.DataFrame, experiment: Experiment) -> list[str]:
-    """The domains, if every fold can be split off."""
+def folds_of(experiment: Experiment, domains: Mapping[str, int]) -> list[list[str]]:
+    """The sites that each fold holds out. A fold of none has a random or a stated test split."""
+    if isinstance(experiment.held_out, Folds):
+        return deal(domains, experiment.held_out.folds)
+    return [[site] for site in dict.fromkeys(experiment.held_out or domains)] or [[]]
+
+
+def check_splits(rows: pd.DataFrame, experiment: Experiment) -> dict[str, int]:
+    """The domains' sizes, if every fold can be split off."""
     domain = experiment.domain
-    domains = list(rows["domain"].cat.categories) if domain else []
+    domains = rows["domain"].value_counts(sort=False).to_dict() if domain else {}
     overlap = isinstance(domain, Rotations) and domain.overlap
-    for held_out in experiment.held_out or domains or [None]:
-        assign_splits(rows, held_out, experiment.splits, overlap=overlap)
+    for sites in folds_of(experiment, domains):
+        assign_splits(rows, sites, experiment.splits, overlap=overlap)
     return domains
 
 
@@ -89,7 +98,7 @@ def _look(experiment: Experiment, paths: Mapping[str, Path]) -> Survey:
     cohort = experiment.cohort
     source = sources.open_source(cohort, paths)
     rows, _ = select_rows(source, cohort)
-    if cohort.images is None:
+    if cohort.images is None or cohort.features or cohort.score:
         raw_features(source.table, rows["row"], cohort)
     domains, classes = check_splits(rows, experiment), rows["label"].nunique()
     if experiment.table and isinstance(source.images, ImageFiles):

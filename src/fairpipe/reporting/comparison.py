@@ -75,7 +75,7 @@ def _methods(results: Results) -> Table:
 
 
 def _differences(results: Results) -> Table:
-    first, *others = methods = list(results.variants)
+    first, *others = methods = results.distinct_methods
     pairs = [(method, first) for method in others]
     pairs += [
         (m, str(rival)) for m in others if (rival := METHODS[m].rival) in methods and rival != first

@@ -34,7 +34,10 @@ def data_note(results: Results) -> str:
     rows = prepared.rows
     sentences = [f"Data: {origin}; {len(rows):,} rows{size}.", target_note(rows, settings)]
     if settings.table and (features := prepared.facts["features"]):
-        sentences.append(f"Inputs: {listing((feature['name'] for feature in features), limit=60)}.")
+        embedded = prepared.facts.get("embedded", 0)
+        inputs = [f"the embeddings of {settings.images.backbone}"] if settings.images else []
+        inputs += filter(None, [listing((f["name"] for f in features[embedded:]), limit=60)])
+        sentences.append(f"Inputs: {', and '.join(inputs)}.")
     sentences += left_out_notes(rows, settings, prepared.facts["dropped"], bool(settings.table))
     if prepared.facts["caveat"] and not layout.stand_in:
         sentences.append(prepared.facts["caveat"])
@@ -70,7 +73,7 @@ def protocol_note(results: Results) -> str:
     if settings.domain is None:
         test = "the dataset's own test split" if settings.split else "a random test split"
     else:
-        held_out = ", ".join(fold.facts["held_out"] for fold in results.folds)
+        held_out = ", ".join("+".join(map(str, fold.site_names)) for fold in results.folds)
         every = ", ".join(results.prepared.rows["domain"].cat.categories)
         turns = " in turn and averaged" if len(results.folds) > 1 else ""
         test = f"of the domains {every}, held out{turns}: {held_out}"

@@ -6,13 +6,18 @@ Users keep these folders, so a change here must still read every earlier card.
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import Field
+
 from fairpipe.decisions.rule import Rule
 from fairpipe.errors import FairpipeError
+from fairpipe.serving.profile import Profile
 from fairpipe.settings.base import Settings, parse
-from fairpipe.settings.cohort import Images
+from fairpipe.settings.cohort import Cohort, Images
+from fairpipe.settings.policy import PolicySettings
 from fairpipe.storage import read_json
 
 CARD = "fairpipe.json"
+BACKBONE = "backbone.safetensors"
 PLUGIN = "plugin.py"
 """A copy of the file that declares the method, if a user wrote it. It is never run unasked."""
 
@@ -25,6 +30,38 @@ class Choice(Settings):
     network: str
     """A folder beside the card."""
     rule: Rule
+    calibration: tuple[float, float] | None = None
+    """None in format 1, and where there were no validation rows."""
+
+
+class TestedSite(Settings):
+    site: str
+    rows: int
+    verdict: str
+    gap: float | None
+    low: float
+    high: float
+
+
+class Origin(Settings):
+    """What `check` and `adapt` need to know of the experiment."""
+
+    roles: Cohort
+    levels: list[list[str]]
+    """Each attribute's values, in the order in which the base predicts them."""
+    policy: PolicySettings
+    min_cell_rows: int
+    restricted: bool
+    verdict: str | None
+    flag_rate: float | None
+    tested: list[TestedSite]
+    """The last three are those of the default rule, on the tested rows."""
+
+
+class Adaptation(Settings):
+    rows: int
+    labelled: int
+    with_attributes: int
 
 
 class Card(Settings):
@@ -44,8 +81,17 @@ class Card(Settings):
     point: int
     """The model's place among those of each network folder."""
     strength: float | None
-    """The one that validation picked."""
+    """The one that the verdict is about."""
     choices: list[Choice]
+    # Format 1 has none of the following.
+    is_grown: bool = False
+    """Whether the base is trees or a user's score, and not a network."""
+    embedded: int = 0
+    """How many of the first inputs are a backbone's embeddings."""
+    score: str | None = None
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    origin: Origin | None = None
+    adapted: Adaptation | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -56,9 +102,11 @@ class Card(Settings):
             )
         _require(folder / CARD)
         card = parse(cls, read_json(folder / CARD), str(folder / CARD))
-        for choice in card.choices:
-            for name in ("model.json", "model.safetensors"):
-                _require(folder / choice.network / name)
+        for network in {choice.network for choice in card.choices}:
+            for name in ["model.json", *([] if card.is_grown else ["model.safetensors"])]:
+                _require(folder / network / name)
+        if card.embedded:
+            _require(folder / BACKBONE)
         return card
 
 

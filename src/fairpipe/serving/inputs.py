@@ -1,75 +1,134 @@
-"""New rows, turned into a network's inputs exactly as the training rows were."""
+"""New rows, turned into a base's raw inputs exactly as the training rows were."""
 
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from PIL import Image
 
 from fairpipe.data.columns import as_numbers, as_text, spelling_aside
-from fairpipe.data.features import Feature, encode
-from fairpipe.data.images import UNREADABLE, disc, render
-from fairpipe.data.pixels import flatten
-from fairpipe.data.source import ImageFiles
+from fairpipe.data.features import Feature
+from fairpipe.data.table import column_as_read
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.serving.card import Card
-from fairpipe.settings.cohort import Images
+from fairpipe.serving.pixels import Pixels
+from fairpipe.serving.profile import Departure
+from fairpipe.settings.cohort import Reading
 
 ROWS_AT_ONCE = 20_000
-PIXELS_AT_ONCE = 10_000_000
+FEW_ROWS = 200
 BLANK = "(blank)"
+UNKNOWN = "\0"
+"""Stands for every value that has no level. No table's value holds it."""
 
 
-class TableInputs:
+class Columns:
+    """How a model reads a table's columns. It is worked out once, when the model is opened."""
+
     def __init__(self, card: Card) -> None:
-        self.encoding, self.usual = card.encoding or [], card.uncoded_shares
-        self.columns = [rule["name"] for rule in self.encoding]
+        self.card, self.rules = card, (card.encoding or [])[card.embedded :]
+        self.names = [rule["name"] for rule in self.rules]
+        self.places = {
+            rule["name"]: {level: code for code, level in enumerate(rule["levels"]) if level != ""}
+            for rule in self.rules
+            if "levels" in rule
+        }
+        self.features = [
+            Feature(rule["name"], [*rule["levels"], UNKNOWN] if "levels" in rule else None)
+            for rule in card.encoding or ()
+        ]
+
+
+class Inputs:
+    """One call's rows. It keeps count of what departs from the training rows."""
+
+    def __init__(self, columns: Columns, reading: Reading, images: Pixels | None) -> None:
+        self.columns, self.card, self.reading, self.images = columns, columns.card, reading, images
+        self.needed = [*([images.column] if images else []), *columns.names]
         self.rows = 0
         self.uncoded: dict[str, Counter[str]] = defaultdict(Counter)
+        self.departures = {name: Departure(profile) for name, profile in self.card.profiles.items()}
+        self._has_missing_codes = any(code.lstrip("-")[:1].isdigit() for code in reading.missing)
 
     def of(self, table: pd.DataFrame) -> Iterator[NDArray[Any]]:
+        if absent := [name for name in self.needed if name not in table]:
+            spare = [name for name in table if name not in self.needed]
+            hint = f" Its other columns are {listing(spare)}." if spare else ""
+            raise FairpipeError(f"The model needs {listing(absent)}, which the table lacks.{hint}")
         self.rows += len(table)
-        features, columns = zip(
-            *(self._raw(table[r["name"]], r) for r in self.encoding), strict=True
-        )
-        raw = np.column_stack(columns)
-        for start in range(0, len(raw), ROWS_AT_ONCE):
-            yield encode(raw[start : start + ROWS_AT_ONCE], features, self.encoding)
+        raw = np.empty((len(table), len(self.columns.rules)))
+        for index, rule in enumerate(self.columns.rules):
+            read = self._codes if "levels" in rule else self._numbers
+            raw[:, index] = values = read(table[rule["name"]], rule)
+            if departure := self.departures.get(rule["name"]):
+                departure.add(values)
+        if self.images is None:
+            yield from np.split(raw, range(ROWS_AT_ONCE, len(raw), ROWS_AT_ONCE))
+            return
+        done = 0
+        for pixels in self.images.of(column_as_read(table[self.images.column], self.reading)):
+            beside, done = raw[done : done + len(pixels)], done + len(pixels)
+            yield np.hstack([pixels, beside]) if self.card.embedded else pixels
 
-    def _raw(self, column: pd.Series, rule: dict[str, Any]) -> tuple[Feature, NDArray[Any]]:
-        name = rule["name"]
-        if "levels" not in rule:
-            numbers = as_numbers(column, "Correct it, or state reading.decimal or reading.missing.")
-            if not rule["flag_missing"] and (blanks := int(numbers.isna().sum())):
-                self.uncoded[name][BLANK] += blanks
-            return Feature(name, None), numbers.to_numpy()
-        text = as_text(column)
-        known = pd.Series(rule["levels"], dtype="str")
-        strange = text[~text.isin(known)]
-        if len(strange) and not self.usual.get(name):
-            _refuse_respellings(strange.dropna(), known.dropna())
+    def _numbers(self, column: pd.Series, rule: dict[str, Any]) -> NDArray[Any]:
+        name, numbers = rule["name"], column.to_numpy()
+        is_plain = numbers.dtype in (np.int64, np.float64) and not np.isinf(numbers).any()
+        if self._has_missing_codes or not is_plain:
+            remedy = "Correct it, or state reading.decimal or reading.missing."
+            numbers = as_numbers(column_as_read(column, self.reading), remedy).to_numpy()
+        if (blank := np.isnan(numbers)).any() and name == self.card.score:
+            raise FairpipeError(
+                f"Column {name!r} has no score in data row {column.index[blank][0] + 1}, so there "
+                "is nothing to decide on. Drop such rows."
+            )
+        if blank.any() and not rule["flag_missing"]:
+            self.uncoded[name][BLANK] += int(blank.sum())
+        return numbers
+
+    def _codes(self, column: pd.Series, rule: dict[str, Any]) -> NDArray[Any]:
+        name, place = rule["name"], self.columns.places[rule["name"]]
+        if len(column) <= FEW_ROWS and self.reading.missing == self.card.missing:
+            # A value that is spelled as a level needs no reading, which is most of one row's cost.
+            spelled = (
+                str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in column.array
+            )
+            if (
+                None not in (codes := [place.get(value) for value in spelled])
+                and not column.hasnans
+            ):
+                return np.array(codes)
+        text = as_text(column_as_read(column, self.reading))
+        codes = text.map({level: code for level, code in place.items() if level is not None})
+        codes = codes.mask(text.isna(), place.get(None, np.nan))
+        if len(strange := text[codes.isna()]) and not self.card.uncoded_shares.get(name):
+            _refuse_respellings(strange.dropna(), pd.Series(list(place), dtype="str").dropna())
         self.uncoded[name].update(strange.fillna(BLANK).value_counts().to_dict())
-        codes, levels = pd.factorize(text)
-        return Feature(name, list(levels)), codes
+        return codes.fillna(len(rule["levels"])).to_numpy(dtype=np.float64)
 
-    def warn(self) -> None:
-        """Where training had rare values too, only if there are now far more."""
+    def warnings(self) -> Iterator[str]:
         for name, counts in self.uncoded.items():
-            if counts.total() > 2 * self.usual.get(name, 0) * self.rows:
+            # Where training had rare values too, only if there are now far more.
+            if counts.total() > 2 * self.card.uncoded_shares.get(name, 0) * self.rows:
                 values = listing((value for value, _ in counts.most_common()), limit=5)
-                warnings.warn(
+                yield (
                     f"In {counts.total():,} of {self.rows:,} rows, column {name!r} holds what the "
                     f"model never or rarely saw: {values}. These rows are scored as if it said "
-                    "nothing.",
-                    stacklevel=2,
+                    "nothing."
                 )
+        for name, departure in self.departures.items():
+            if departure.has_left_range:
+                yield (
+                    f"In {departure.outside:,} of {self.rows:,} rows, column {name!r} lies outside "
+                    f"{departure.profile.low:g} to {departure.profile.high:g}, the range of nearly "
+                    "all training rows. Check its unit: the model was not tested on such rows."
+                )
+
+    def warn(self) -> None:
+        for warning in self.warnings():
+            warnings.warn(warning, stacklevel=3)
 
 
 def _refuse_respellings(strange: pd.Series, known: pd.Series) -> None:
@@ -79,49 +138,3 @@ def _refuse_respellings(strange: pd.Series, known: pd.Series) -> None:
             f"Column {strange.name!r} has {strange[row]!r} in data row {row + 1}, where the model "
             f"knows {original[row]!r}. Spell it the same way."
         )
-
-
-class ImageInputs:
-    def __init__(self, card: Card, settings: Images, root: Path) -> None:
-        self.card, self.settings, self.root = card, settings, root
-        self.columns = [image_column(settings)]
-
-    def of(self, table: pd.DataFrame) -> Iterator[NDArray[Any]]:
-        files = ImageFiles.named(self.root, table[self.columns[0]])
-        size, scaling = self.settings.size, self.card.pixel_scaling
-        # A model trained on rotated domains knows images with black corners, turned by 0 degrees.
-        angles, in_view = ([0.0], disc(size)) if self.card.disc else ([], True)
-
-        def decode(row: int) -> NDArray[np.uint8]:
-            try:
-                return render(files.open(row), self.settings, angles) * in_view
-            except UNREADABLE as error:
-                raise FairpipeError(
-                    f"The image {files.path(row)}, of data row {table.index[row] + 1}, cannot be "
-                    f"read ({error}). Name the images' folder with --images, or drop the row."
-                ) from error
-
-        step = PIXELS_AT_ONCE // prod(size)
-        with ThreadPoolExecutor() as pool:
-            for start in range(0, len(table), step):
-                pixels = np.concatenate(list(pool.map(decode, range(len(table))[start:][:step])))
-                yield flatten(pixels, scaling) if scaling else pixels
-
-    def warn(self) -> None:
-        """An image is either read or refused."""
-
-
-def image_column(settings: Images) -> str:
-    return settings.column or "file"
-
-
-def images_in(folder: Path, settings: Images) -> pd.DataFrame:
-    suffixes = Image.registered_extensions().keys() - {".pdf", ".h5"}
-    names = sorted(
-        file.relative_to(folder).as_posix()
-        for file in folder.rglob("[!.]*")
-        if file.suffix.lower() in suffixes and file.is_file()
-    )
-    if not names:
-        raise FairpipeError(f"{folder} holds no images.")
-    return pd.DataFrame({image_column(settings): names})

@@ -10,22 +10,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fairpipe.data.columns import column_of
-from fairpipe.data.table import Piece, as_read, read_table_in_pieces
+from fairpipe.data.table import Piece, read_table_in_pieces, renumbered
+from fairpipe.decisions.base import Outputs
 from fairpipe.errors import FairpipeError, as_names, listing, require, suggestion
+from fairpipe.fairness.calibration import Calibration
 from fairpipe.fairness.outcome import Subset
-from fairpipe.fairness.scores import score_columns
-from fairpipe.methods.base import Method
+from fairpipe.fairness.scores import Floats, score_columns
+from fairpipe.serving.bases import Base, open_base
 from fairpipe.serving.card import PLUGIN, Card, Choice
-from fairpipe.serving.inputs import ImageInputs, TableInputs, images_in
+from fairpipe.serving.inputs import Columns, Inputs
+from fairpipe.serving.pixels import Pixels, finishing
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Reading
 from fairpipe.settings.experiment import subset_name
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.plugins import load_plugin, read_plugin
-from fairpipe.training.device import pick_device
-from fairpipe.training.models import load_models, predict
 
 Rows: TypeAlias = pd.DataFrame | str | Path
 
@@ -33,33 +35,29 @@ Rows: TypeAlias = pd.DataFrame | str | Path
 class Model:
     """`classes` lists what `decision` numbers, and `attributes` what `fair_to` may name.
 
-    `strength` is the one that validation picked, or None if the method has none.
+    `strength` is the one that the verdict is about, or None if the method has none.
     """
 
     def __init__(self, folder: Path, plugin: Path | None = None) -> None:
-        self._folder, self._card = folder.absolute(), Card.read(folder)
-        self.classes, self.attributes = self._card.classes, self._card.attributes
-        self.strength = self._card.strength
+        self._folder, self.card = folder.absolute(), Card.read(folder)
+        self.classes, self.attributes = self.card.classes, self.card.attributes
+        self.strength = self.card.strength
         if plugin:
             load_plugin(read_plugin(plugin))
-        if self._card.method not in METHODS:
+        if self.card.method not in METHODS:
             raise FairpipeError(
-                f"The method {self._card.method!r} is not built in. Its code is in "
+                f"The method {self.card.method!r} is not built in. Its code is in "
                 f"{folder / PLUGIN}, which runs only if you trust it and name it with --plugin, or "
                 "as `plugin` in Python."
             )
-        self._networks: dict[str, Method[Any]] = {}
-        self._network(self._card.choices[-1])  # the default's, so that damage shows at once
-
-    def _network(self, choice: Choice) -> Method[Any]:
-        if choice.network not in self._networks:
-            stored = load_models(self._folder / choice.network)[self._card.point]
-            self._networks[choice.network] = stored.to(pick_device())
-        return self._networks[choice.network]
+        self._columns, self._finish = Columns(self.card), finishing(folder, self.card)
+        self._bases: dict[str, Base] = {}
+        self._base(self.default()[1])  # now, so that damage shows at once
 
     def predict(self, rows: Rows, **options: Any) -> pd.DataFrame:
         """All of `stream`, as one table. A DataFrame's index is kept."""
-        found = pd.concat(self.stream(rows, **options), ignore_index=True)
+        first, *others = self.stream(rows, **options)
+        found = pd.concat([first, *others], ignore_index=True) if others else first
         return found.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else found
 
     def stream(
@@ -77,48 +75,80 @@ class Model:
         `fair_to` defaults to all the attributes. `keep` names columns to copy to the output,
         `images` the folder that file names start from, and `reading` is as in a config.
         """
-        require(rows, pd.DataFrame | str | os.PathLike, "rows", "a DataFrame or a path")
         require(strength, Real | None, "strength", "a number")
-        require(images, str | os.PathLike | None, "images", "a folder's path")
-        require(reading, Mapping | None, "reading", "a dict")
-        subset = self._subset(fair_to)
+        subset, keep = self._subset(fair_to), as_names(keep, "keep")
         choice = self._choice(subset, strength)
-        network = self._network(choice)
-        inputs, pieces, keep = self._open(rows, images, reading or {}, as_names(keep, "keep"))
+        inputs, pieces = self.open(rows, images, reading)
+        if inputs.images and not isinstance(rows, pd.DataFrame) and Path(rows).is_dir():
+            keep = [inputs.images.column, *keep]
         for table, as_given in pieces:
-            _require_columns(table, inputs.columns)
             decided = [
-                choice.rule.decide(predict(network, x, np.arange(len(x)), subset).outputs)
-                for x in inputs.of(table)
+                (*choice.rule.decide(outputs), _probabilities(choice, outputs).T)
+                for outputs in self.outputs(inputs.of(table), choice, subset)
             ]
-            scores, decisions = map(np.concatenate, zip(*decided, strict=True))
-            named = {"decision": decisions, "class": np.array(self.classes)[decisions]}
-            found = pd.DataFrame(score_columns(scores) | named, table.index)
+            scores, decisions, chances = map(np.concatenate, zip(*decided, strict=True))
+            found = score_columns(scores) | {"decision": decisions}
+            found["class"] = np.array(self.classes)[decisions]
             if clash := set(keep) & {"row", *found}:
                 raise FairpipeError(f"keep: the output has its own column {listing(clash)}.")
-            kept = [column_of(as_given, name, "keep") for name in dict.fromkeys(keep)]
-            yield pd.concat([table.index.to_series(name="row"), *kept, found], axis="columns")
+            kept = {name: column_of(as_given, name, "keep") for name in keep}
+            if "probability" not in kept:  # a released script may keep a column of that name
+                wanted = decisions if len(self.classes) > 2 else 1
+                found["probability"] = chances[np.arange(len(chances)), wanted]
+            yield pd.DataFrame({"row": table.index, **kept, **found}, table.index)
         inputs.warn()
 
-    def _open(
-        self, rows: Rows, images: str | Path | None, stated: Mapping[str, Any], keep: Sequence[str]
-    ) -> tuple[TableInputs | ImageInputs, Iterable[Piece], Sequence[str]]:
-        card = self._card
-        reading = parse(Reading, {"missing": card.missing, **stated}, "reading")
+    def probabilities(self, rows: Rows) -> Floats:
+        """Rows x classes, calibrated and with no tilt."""
+        (subset, choice), (inputs, pieces) = self.default(), self.open(rows)
+        raw = (part for table, _ in pieces for part in inputs.of(table))
+        found = np.hstack([_probabilities(choice, o) for o in self.outputs(raw, choice, subset)])
+        inputs.warn()
+        return found.T
+
+    def default(self) -> tuple[Subset, Choice]:
+        return (subset := self._subset(None)), self._choice(subset, None)
+
+    def subset_named(self, name: str) -> Subset:
+        return tuple(i for i, own in enumerate(self.attributes) if own in name.split("+"))
+
+    def open(
+        self, rows: Rows, images: str | Path | None = None, stated: Mapping[str, Any] | None = None
+    ) -> tuple[Inputs, Iterable[Piece]]:
+        require(rows, pd.DataFrame | str | os.PathLike, "rows", "a DataFrame or a path")
+        require(images, str | os.PathLike | None, "images", "a folder's path")
+        require(stated, Mapping | None, "reading", "a dict")
+        card, pixels = self.card, None
+        reading = parse(Reading, {"missing": card.missing, **(stated or {})}, "reading")
         path = None if isinstance(rows, pd.DataFrame) else Path(rows)
-        inputs: TableInputs | ImageInputs = TableInputs(card)
-        if card.images and path and path.is_dir():
-            inputs = ImageInputs(card, card.images, path)
-            files = images_in(path, card.images)
-            return inputs, [Piece(files, files)], [*inputs.columns, *keep]
+        folder = path if path and path.is_dir() else None
         if card.images:
             beside = (path.parent if path else Path()) / (card.images.root or "")
-            inputs = ImageInputs(card, card.images, Path(images or beside))
-        elif images or (path and path.is_dir()):
+            pixels = Pixels(card.images, card.disc, self._finish, Path(folder or images or beside))
+        elif images or folder:
             raise FairpipeError("This model reads a table's columns, not images.")
-        if path:
-            return inputs, read_table_in_pieces(path, reading, alone=inputs.columns[0]), keep
-        return inputs, [as_read(rows, reading)], keep
+        inputs = Inputs(self._columns, reading, pixels)
+        if path and not folder:
+            return inputs, read_table_in_pieces(path, reading, alone=inputs.needed[0])
+        table = pixels.in_folder() if pixels and folder else renumbered(rows)
+        return inputs, [Piece(table, table)]
+
+    def outputs(
+        self, raw: Iterable[NDArray[Any]], choice: Choice, subset: Subset
+    ) -> Iterator[Outputs]:
+        for piece in raw:
+            found = self._base(choice)(piece, self._columns.features, subset)
+            if not all(np.isfinite(values).all() for values in found.values()):
+                raise FairpipeError(
+                    "The model gives no score for some rows, so nothing was decided. Look for an "
+                    "input that is vastly larger than any in training."
+                )
+            yield found
+
+    def _base(self, choice: Choice) -> Base:
+        if choice.network not in self._bases:
+            self._bases[choice.network] = open_base(self._folder / choice.network, self.card)
+        return self._bases[choice.network]
 
     def _subset(self, fair_to: Sequence[str] | str | None) -> Subset:
         if fair_to is None:
@@ -129,19 +159,19 @@ class Model:
                 f"The model was not trained with the attribute {name!r}. "
                 + suggestion(name, self.attributes)
             )
-        entry = METHODS[self._card.method]
+        entry = METHODS[self.card.method]
         if entry.subsets == "ignored" and self.strength is None:
             warnings.warn(f"{entry.title} decides alike whatever fair_to names.", stacklevel=2)
         return tuple(index for index, name in enumerate(self.attributes) if name in names)
 
     def _choice(self, subset: Subset, strength: float | None) -> Choice:
         name = subset_name(subset, self.attributes)
-        choices = [choice for choice in self._card.choices if choice.subset == name]
+        choices = [choice for choice in self.card.choices if choice.subset == name]
         if not choices:
             raise FairpipeError(f"fair_to must name some of {listing(self.attributes)}.")
         if self.strength is None:
             if strength is not None:
-                title = METHODS[self._card.method].title
+                title = METHODS[self.card.method].title
                 raise FairpipeError(f"{title} has no strength to choose. Use a dial model.")
             return choices[0]
         wanted = self.strength if strength is None else strength
@@ -158,8 +188,6 @@ class Model:
         return choices[above].model_copy(update={"rule": rule})
 
 
-def _require_columns(table: pd.DataFrame, needed: list[str]) -> None:
-    if absent := [name for name in needed if name not in table]:
-        spare = [name for name in table if name not in needed]
-        hint = f" Its other columns are {listing(spare)}." if spare else ""
-        raise FairpipeError(f"The model needs {listing(absent)}, which the table lacks.{hint}")
+def _probabilities(choice: Choice, outputs: Outputs) -> Floats:
+    """Classes x rows. Blank if the folder holds no calibration."""
+    return Calibration(*choice.calibration or (np.nan, np.nan)).probabilities(outputs["logits"])

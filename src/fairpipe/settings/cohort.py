@@ -45,6 +45,10 @@ class Images(Settings):
     max_value: PositiveFloat | None = None
     flatten: Literal["scaled", "log_standardized"] | None = None
     skip_unreadable: bool = False
+    backbone: str | None = added(None)
+    """A pretrained timm model. It is run once, and its embeddings become a table's columns."""
+    pretrained: Path | None = added(None)
+    """A folder with the backbone's model.safetensors, in place of a download."""
 
     @field_validator("size", mode="before")
     @classmethod
@@ -57,6 +61,12 @@ class Splits(Settings):
     test: Annotated[float, Field(gt=0, lt=1)] = 0.2
     min_domain_rows: PositiveInt = 50
     seed: NonNegativeInt = 0
+
+
+class Folds(Settings):
+    """The sites are dealt into so many folds, and each fold is held out once."""
+
+    folds: Annotated[int, Field(ge=2)]
 
 
 class Cohort(Settings):
@@ -75,6 +85,7 @@ class Cohort(Settings):
     where: dict[Text, Values] = Field(default_factory=dict)
     sample: PositiveInt | None = None
     weight: Text | None = added(None)
+    score: Text | None = added(None)
 
     @field_validator("dataset")
     @classmethod
@@ -102,10 +113,10 @@ class Cohort(Settings):
                 )
         if self.target.column in (*(self.features or ()), *(v.column for v in self.sensitive)):
             raise ValueError(f"the target {self.target.column!r} cannot be a feature or sensitive.")
-        if isinstance(self.domain, Rotations) and (self.images is None or self.images.flatten):
-            raise ValueError("rotations need images that are not flattened.")
-        if self.images and self.features:
-            raise ValueError("give images or features, not both.")
+        if isinstance(self.domain, Rotations) and not self.has_image_inputs:
+            raise ValueError("rotations need images that are not flattened, and no backbone.")
+        if self.score == self.target.column:
+            raise ValueError(f"the target {self.score!r} cannot be the score too.")
         if self.domain and self.split:
             raise ValueError("give a domain or a split column, not both: each picks the test rows.")
         return self
@@ -116,7 +127,7 @@ class Cohort(Settings):
 
     @property
     def has_image_inputs(self) -> bool:
-        return self.images is not None and self.images.flatten is None
+        return self.images is not None and not (self.images.flatten or self.images.backbone)
 
 
 def free_name(column: str) -> str | None:

@@ -21,7 +21,7 @@ from fairpipe.settings.variants import expand
 Layer = dict[str, Any]
 
 # Half of one variable merged with half of another would mean nothing.
-REPLACED_WHOLE = ("target", "domain", "where", "operating_point")
+REPLACED_WHOLE = ("target", "domain", "where", "operating_point", "held_out")
 
 
 class General(Settings):
@@ -99,12 +99,14 @@ def load_config(values: Mapping[str, Any], folder: Path) -> Config:
     return Config(general, {name: _validate(name, resolve(name)) for name in names})
 
 
-def _defaults_for(own: Layer, defaults: Mapping[str, Layer], hardware: str) -> Layer:
+def _defaults_for(own: Layer, defaults: Layer, hardware: str) -> Layer:
     base: Layer = {} if "methods" in own else {"methods": {"erm": {}, "dial": {}}}
     if not (colour := _colour(own)):
         return base
     if hardware == "auto":
         hardware = "gpu" if local_gpus() else "cpu"
+    if isinstance(own.get("images"), dict) and own["images"].get("backbone"):
+        return _merge({**base, "images": defaults["backbone"][hardware]}, colour)
     return _merge({**base, **defaults[hardware]}, colour)
 
 
@@ -152,6 +154,10 @@ def _validate(name: str, values: Layer) -> Experiment:
 def _check_fit(experiment: Experiment, settings: Training, where: str) -> None:
     if not experiment.has_image_inputs and (settings.encoder != "mlp" or settings.shift):
         raise FairpipeError(f"{where}: without images, encoder must be mlp and shift must be 0.")
+    if (growing := settings.growing) and growing.base == "score" and not experiment.score:
+        raise FairpipeError(f"{where}: name the column of your model's scores, as `score`.")
+    if growing and experiment.has_image_inputs:
+        raise FairpipeError(f"{where}: trees cannot read images. Set images.backbone.")
     try:
         settings.check(len(experiment.sensitive))
     except ValueError as error:

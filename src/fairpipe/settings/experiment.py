@@ -10,6 +10,8 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_validator,
 )
 
@@ -17,7 +19,7 @@ from fairpipe.errors import suggestion
 from fairpipe.fairness.outcome import Subset
 from fairpipe.fairness.policy import DEFAULT_CRITERION, Policy
 from fairpipe.settings.base import added, parse
-from fairpipe.settings.cohort import Cohort, Splits
+from fairpipe.settings.cohort import Cohort, Folds, Splits
 from fairpipe.settings.datasets import DATASETS
 from fairpipe.settings.evaluation import Evaluation, Probes, Report, Selection
 from fairpipe.settings.methods import METHODS
@@ -25,6 +27,8 @@ from fairpipe.settings.policy import PolicySettings
 from fairpipe.settings.translator import TranslatorKind, TranslatorSettings
 from fairpipe.settings.variables import Rotations, Values
 from fairpipe.settings.variants import Variants, expand
+
+RELEASED_GAPS = {"equalized_odds": "eo_gap", "demographic_parity": "dp_gap"}
 
 Seeds = Annotated[
     tuple[NonNegativeInt, ...],
@@ -53,7 +57,7 @@ class Experiment(Cohort):
     title: str
     table: Path | None = None
     stand_in_rows: PositiveInt = 3000
-    held_out: Values | None = None
+    held_out: Values | Folds | None = None
     splits: Splits = Splits()
     ramps: Annotated[int, Field(ge=0, le=256)] = 0
     seeds: Seeds = (0,)
@@ -71,6 +75,25 @@ class Experiment(Cohort):
     restricted: bool = False
     report: Report = Report()
     policy: PolicySettings | None = added(None)
+
+    @field_validator("held_out", mode="wrap")
+    @classmethod
+    def _pick_kind_of_held_out(cls, value: Any, either: ValidatorFunctionWrapHandler) -> Any:
+        # Left to pydantic, a fault would be reported once for each kind.
+        if value == []:
+            raise ValueError("name a domain, or delete the list to hold out each in turn.")
+        return Folds.model_validate(value) if isinstance(value, dict) else either(value)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_the_score_as_a_method(cls, values: Any) -> Any:
+        if (
+            isinstance(values, dict)
+            and values.get("score")
+            and isinstance(values.get("methods"), dict)
+        ):
+            return values | {"methods": {"score": {}} | values["methods"]}
+        return values
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -101,9 +124,15 @@ class Experiment(Cohort):
         for method in self.methods if self.probes.embeddings else ():
             if not set(own := METHODS[method].embeddings) & set(self.probes.embeddings or ()):
                 raise ValueError(f"probes.embeddings names none of {method}'s: {', '.join(own)}.")
+        if self.images and not self.images.backbone and (self.features or self.score):
+            raise ValueError("a table's columns can join images only with images.backbone.")
+        if self.images and self.images.backbone and self.images.flatten:
+            raise ValueError("give images.backbone or images.flatten, not both.")
         for method in self.methods if images else ():
             if METHODS[method].tables_only:
-                raise ValueError(f"{method} reads a table's columns, not images.")
+                raise ValueError(
+                    f"{method} reads a table's columns, not images. Set images.backbone."
+                )
         if self.held_out and self.domain is None:
             raise ValueError("held_out needs a domain.")
         if self.policy and self.policy.operating_point and not self.splits.validation:
@@ -122,7 +151,9 @@ class Experiment(Cohort):
         """What the prepared data depends on. Paths are left out, so that files may move."""
         values = {key: getattr(self, key) for key in Cohort.model_fields}
         if self.images:
-            values["images"] = self.images.model_copy(update={"root": None})
+            values["images"] = self.images.model_copy(
+                update=dict.fromkeys(("root", "backbone", "pretrained"))
+            )
         return parse(Cohort, values)
 
     def variants(self, where: str = "methods") -> dict[str, Variants]:
@@ -155,11 +186,16 @@ class Experiment(Cohort):
         return own or (self.policy and self.policy.criterion) or DEFAULT_CRITERION
 
     @cached_property
+    def is_as_released(self) -> bool:
+        """Whether the columns that format 1 stored are enough to pick every point as it did."""
+        rules = [variants.selection.rule for variants in self.variants().values()]
+        has_column = self._dial_criterion in RELEASED_GAPS
+        return self.policy is None and has_column and "within_tolerance" not in rules
+
+    @cached_property
     def stated_policy(self) -> PolicySettings | None:
         """None if nothing departs from the default."""
-        selections = (variants.selection.rule for variants in self.variants().values())
-        is_plain = self._dial_criterion == DEFAULT_CRITERION and self.policy is None
-        if is_plain and "within_tolerance" not in selections:
+        if self._dial_criterion == DEFAULT_CRITERION and self.is_as_released:
             return None
         stated = self.policy or PolicySettings()
         return stated.model_copy(update={"criterion": self._dial_criterion})
@@ -192,6 +228,14 @@ class Experiment(Cohort):
             for method, variants in self.variants().items()
             if method in original
         )
+
+    @property
+    def named_held_out(self) -> tuple[str, ...]:
+        return self.held_out if isinstance(self.held_out, tuple) else ()
+
+    @property
+    def baseline(self) -> str:
+        return next(method for method in ("score", "erm", *self.methods) if method in self.methods)
 
     @property
     def exportable(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fairpipe.fairness.policy import DEFAULT_CRITERION
-from fairpipe.settings.base import Settings
+from fairpipe.settings.base import Settings, added
 from fairpipe.settings.policy import CriterionName
 from fairpipe.settings.sisa_sizes import split_width
 
@@ -19,6 +19,15 @@ Conditioning = Literal["label", "attributes"]
 INNER_FOLDS = 5
 """The random parts of the training rows, for methods that need out-of-sample outputs."""
 OWN_ENCODERS = ("mlp", "cnn", "resnet18")
+
+
+class Growing(Settings):
+    """All that a base which is no network depends on."""
+
+    base: Literal["trees", "score"]
+    rounds: int
+    leaves: int
+    shrinkage: float
 
 
 class Training(Settings):
@@ -37,8 +46,30 @@ class Training(Settings):
     keep: Literal["best", "last"] = "best"
     mixed_precision: bool = True
 
+    @property
+    def growing(self) -> Growing | None:
+        """None for a network."""
+        return None
+
     def check(self, attributes: int) -> None:
         """Raise ValueError if these settings cannot serve so many attributes."""
+
+
+class BasedSettings(Training):
+    """For a method that can stand on a network, on boosted trees or on a user's own score."""
+
+    base: Literal["network", "trees", "score"] = added("network")
+    rounds: PositiveInt = added(200)
+    leaves: Annotated[int, Field(ge=2)] = added(31)
+    shrinkage: PositiveFloat = added(0.1)
+
+    @property
+    def growing(self) -> Growing | None:
+        return None if self.base == "network" else _growing(self.base, self)
+
+
+class ScoreSettings(BasedSettings):
+    base: Literal["score"] = "score"
 
 
 class ErmFSettings(Training):
@@ -100,7 +131,7 @@ class RawSettings(Training):
     """Columns to hide besides the sensitive ones."""
 
 
-class DialSettings(Training):
+class DialSettings(BasedSettings):
     strengths: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (0, 0.1, 0.3, 1, 3)
     criterion: CriterionName = DEFAULT_CRITERION
     attribute_weight: PositiveFloat = 0.3
@@ -120,6 +151,14 @@ class TreesSettings(Training):
     rounds: PositiveInt = 200
     leaves: Annotated[int, Field(ge=2)] = 31
     shrinkage: PositiveFloat = 0.1
+
+    @property
+    def growing(self) -> Growing:
+        return _growing("trees", self)
+
+
+def _growing(base: Literal["trees", "score"], of: BasedSettings | TreesSettings) -> Growing:
+    return Growing(base=base, rounds=of.rounds, leaves=of.leaves, shrinkage=of.shrinkage)
 
 
 class Plugin(Settings):
@@ -177,7 +216,7 @@ class MethodEntry:
 
 
 METHODS = {
-    "erm": MethodEntry("ERM", "fairpipe.methods.erm:Erm"),
+    "erm": MethodEntry("ERM", "fairpipe.methods.erm:Erm", BasedSettings),
     "erm_f": MethodEntry(
         "ERM-F", "fairpipe.methods.erm_f:ErmF", ErmFSettings, subsets="model_each"
     ),
@@ -232,14 +271,22 @@ METHODS = {
     ),
     "trees": MethodEntry(
         "Boosted trees",
-        "fairpipe.methods.trees:Trees",
+        "fairpipe.methods.trees:TreesOfFormat1",
         TreesSettings,
         embeddings=("score",),
         tables_only=True,
     ),
+    "score": MethodEntry(
+        "Your model",
+        "fairpipe.methods.boosted:Boosted",
+        ScoreSettings,
+        embeddings=("score",),
+        two_classes_only=True,
+    ),
     "threshold_optimizer": MethodEntry(
         "ThresholdOptimizer",
         "fairpipe.methods.erm:Erm",
+        BasedSettings,
         ablates="erm",
         decisions="fairpipe.decisions.per_group",
         trains_as="erm",

@@ -67,6 +67,11 @@ class PolicySettings(Settings):
                 f"for {self.criterion} the tolerance is the least ratio allowed, such as 0.8, "
                 f"and {self.tolerance:g} would allow nearly any."
             )
+        if self.resolved.criterion.scale is not RATIO and self.tolerance == RATIO.default_tolerance:
+            raise ValueError(
+                "here the tolerance is the largest gap allowed, such as 0.1, and 0.8 would allow "
+                "nearly any. For the four-fifths rule, use the criterion impact_ratio."
+            )
         return self
 
     @property

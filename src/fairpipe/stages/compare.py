@@ -8,6 +8,8 @@ from fairpipe.specs import CompareSpec
 from fairpipe.storage import write_text
 
 
-def run(spec: CompareSpec, results: Path) -> None:
+def run(spec: CompareSpec, results: Path) -> list[Path]:
     (layout,) = spec.experiments
-    write_text(results / layout.folder / "table.md", comparison(Results(layout, results)))
+    file = results / layout.folder / "table.md"
+    write_text(file, comparison(Results(layout, results)))
+    return [file]

@@ -7,15 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fairpipe.data.outputs import LEFT_OUT, Entry, write_arrays, write_index
+from fairpipe.data.outputs import LEFT_OUT, MOST_LEFT_OUT_ROWS, Entry, write_arrays, write_index
 from fairpipe.data.prepared import Fold
 from fairpipe.methods.base import Method
 from fairpipe.specs import EmbedSpec
 from fairpipe.storage import read_json
 from fairpipe.training.device import device_name, pick_device
 from fairpipe.training.models import load_models, predict, served_subsets
-
-MOST_LEFT_OUT_ROWS = 50_000
 
 
 def run(spec: EmbedSpec, results: Path) -> dict[str, Any]:

@@ -1,108 +1,171 @@
 """Fit each way of deciding on source rows, then decide and measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairpipe.data.outputs import LEFT_OUT, Entry, read_array, read_index
-from fairpipe.data.prepared import (
-    Codes,
-    Fold,
-    Prepared,
-    parquet_writer,
-    people_of,
-    weights_of,
-    write_parquet,
-)
-from fairpipe.decisions.base import Decider, Fit, Fitting, Sample
+from fairpipe.data.outputs import LEFT_OUT, Entry, read_array, read_index, read_outputs
+from fairpipe.data.prepared import Codes, Fold, parquet_writer, weights_of, write_parquet
+from fairpipe.decisions import adapt
+from fairpipe.decisions.base import Belief, Decider, Fit, Fitting, Sample
 from fairpipe.decisions.rule import Rule
+from fairpipe.fairness.calibration import Calibration
 from fairpipe.fairness.metrics import measure
 from fairpipe.fairness.outcome import Outcome, Subset
-from fairpipe.fairness.policy import Policy
-from fairpipe.fairness.scores import Floats, score_columns
-from fairpipe.fairness.selection import policy_figures, standing
+from fairpipe.fairness.scores import score_columns
+from fairpipe.fairness.selection import policy_figures, site_by_site, standing
 from fairpipe.settings.experiment import subset_name
 from fairpipe.settings.policy import PolicySettings
 from fairpipe.specs import EvaluateSpec
 from fairpipe.storage import write_json
 
-MEASURED = ("validation", "test")
+BELIEF_IN_RECORDS = 0.5
+
+Record = dict[str, Any]
 
 
 def run(spec: EvaluateSpec, results: Path) -> None:
     folder, fold = results / spec.folder, Fold.open(results, spec.split)
-    prepared, binary = fold.prepared, len(fold.prepared.classes) == 2
-    policy, evaluation = (spec.policy or PolicySettings()).resolved, spec.evaluation
-    policy.check(len(prepared.classes))
-    limits = (evaluation.min_cell_rows, evaluation.shuffles)
-    records, rules = [], []
-    with parquet_writer(folder / "predictions.parquet") as write_predictions:
+    records: list[Record] = []
+    rules: dict[str, list[Record]] = {"rules": [], "adapted": []}
+    with ExitStack() as files:
+        write_predictions = None
         for entry in read_index(results / spec.embedded):
-            file = results / spec.embedded / entry.file
-            rows = {part: read_array(file, part, "position") for part in ("train", *entry.parts)}
-            samples = {part: _sample(file, entry, part, rows[part], fold) for part in rows}
-            people = {part: people_of(prepared.rows.iloc[rows[part]]) for part in MEASURED}
-            for subset, strength, decider in _deciders(spec, policy, entry, samples):
-                name = subset_name(subset, prepared.attribute_names)
-                keys = {"variant": entry.point, "subset": name, "strength": strength}
-                if isinstance(decider, Rule):
-                    rules.append({**keys, "run": entry.run, "rule": decider.model_dump()})
-                keys["strength"] = np.nan if strength is None else strength
-                for part in MEASURED:
-                    sample, attributes = samples[part], prepared.attributes[rows[part]][:, subset]
-                    decided = decider.decide(sample.outputs, sample.attributes)
-                    outcome = Outcome(
-                        sample.labels, *decided, attributes, people[part], sample.weights
-                    )
-                    figures = measure(outcome, *limits)
-                    if spec.policy:
-                        figures |= policy_figures(outcome, policy, *limits)
-                        is_default_rule = len(subset) == len(prepared.attribute_names)
-                        if is_default_rule and part == "validation":
-                            figures |= standing(outcome, policy)
-                    threshold = decider.threshold if binary else np.nan
-                    records.append({**keys, "part": part, "threshold": threshold, **figures})
-                    if part == "test":
-                        table = _predictions(prepared, rows[part], *decided)
-                        write_predictions(table.assign(**keys).astype({"subset": "str"}))
-    write_json(folder / "rules.json", {"rules": rules})
-    write_parquet(pd.DataFrame(records), results / spec.product)
+            model = _Model(spec, fold, entry, results / spec.embedded / entry.file)
+            for subset in entry.audited:
+                name = subset_name(subset, fold.prepared.attribute_names)
+                keys, deciders = {"variant": entry.point, "subset": name}, model.fit(subset)
+                for strength, decider in deciders.items():
+                    own = keys | {"strength": np.nan if strength is None else strength}
+                    records += [own | found for found in model.figures(subset, decider)]
+                    if isinstance(decider, Rule):
+                        fitted = {"strength": strength, "run": entry.run}
+                        rules["rules"].append(keys | fitted | {"rule": decider.model_dump()})
+                    else:  # a rule's predictions follow from the rule, and so are not stored
+                        file = folder / "predictions.parquet"
+                        write_predictions = write_predictions or files.enter_context(
+                            parquet_writer(file)
+                        )
+                        write_predictions(model.predictions(decider).assign(**own))
+                for site, strength, rule, found in model.adapted(subset, deciders):
+                    own = keys | {"strength": strength, "site": site}
+                    records.append(own | {"part": "adapted"} | found)
+                    rules["adapted"].append(own | {"rule": rule.model_dump()})
+    write_json(folder / "rules.json", rules)
+    write_parquet(pd.DataFrame(records).astype({"strength": float}), results / spec.product)
 
 
-def _sample(file: Path, entry: Entry, part: str, rows: Codes, fold: Fold) -> Sample:
-    outputs = {name: read_array(file, part, name) for name in ("logits", *entry.extras)}
-    weights = weights_of(fold.prepared.rows.iloc[rows])
-    return Sample(outputs, fold.prepared.labels[rows], fold.attributes[rows], weights)
+class _Model:
+    """One model's stored outputs."""
 
+    def __init__(self, spec: EvaluateSpec, fold: Fold, entry: Entry, file: Path) -> None:
+        self.spec, self.fold, self.prepared = spec, fold, fold.prepared
+        self.policy = (spec.policy or PolicySettings()).resolved
+        self.policy.check(len(self.prepared.classes))
+        self.limits = (spec.evaluation.min_cell_rows, spec.evaluation.shuffles)
+        self.rows = {part: read_array(file, part, "position") for part in ("train", *entry.parts)}
+        self.samples = {
+            part: Sample(
+                read_outputs(file, entry, part),
+                self.prepared.labels[rows],
+                fold.attributes[rows],
+                weights_of(self.prepared.rows.iloc[rows]),
+            )
+            for part, rows in self.rows.items()
+        }
+        self.by_site = spec.by_site and LEFT_OUT in self.samples
+        if self.by_site:
+            unseen = self.samples[LEFT_OUT]
+            self.calibration = Calibration.fit(
+                unseen.outputs["logits"], unseen.labels, unseen.weights
+            )
 
-def _deciders(
-    spec: EvaluateSpec, policy: Policy, entry: Entry, samples: dict[str, Sample]
-) -> Iterator[tuple[Subset, float | None, Decider]]:
-    fit: Fit = import_module(str(spec.context.decisions)).fit
-    unlabelled = samples["validation"].joined(samples["train"])
-    for subset in entry.audited:
-        fitting = Fitting(
-            samples["validation"],
-            samples.get(LEFT_OUT),
-            subset,
-            spec.decision_settings,
-            spec.evaluation.min_cell_rows,
-            policy,
-            unlabelled,
+    def fit(self, subset: Subset) -> Mapping[float | None, Decider]:
+        fit: Fit = import_module(str(self.spec.context.decisions)).fit
+        validation, left_out = self.samples["validation"], self.samples.get(LEFT_OUT)
+        if left_out and self.spec.believes:
+            left_out = replace(left_out, belief=Belief(self.calibration, BELIEF_IN_RECORDS))
+        unlabelled = validation.joined(self.samples["train"])
+        settings = self.spec.decision_settings
+        return fit(
+            Fitting(validation, left_out, subset, settings, self.limits[0], self.policy, unlabelled)
         )
-        yield from ((subset, strength, decider) for strength, decider in fit(fitting).items())
 
+    def figures(self, subset: Subset, decider: Decider) -> Iterator[Record]:
+        threshold = decider.threshold if len(self.prepared.classes) == 2 else np.nan
+        validation, test = (self._outcome(part, subset, decider) for part in ("validation", "test"))
+        found = self._measured(validation) | self._standing(validation, subset)
+        yield {"part": "validation", "threshold": threshold, **found}
+        for site, rows in self.fold.tested_sites():
+            yield {
+                "part": "test",
+                "site": site,
+                "threshold": threshold,
+                **self._measured(test.at(rows)),
+            }
+        if self.by_site:
+            sources = self._outcome(LEFT_OUT, subset, decider)
+            sites = self.fold.domains[self.rows[LEFT_OUT]]
+            found = site_by_site(replace(sources, sites=sites), self.policy, self.limits[0])
+            yield {"part": "sources", **found, **self._standing(sources, subset)}
 
-def _predictions(prepared: Prepared, rows: Codes, scores: Floats, decisions: Codes) -> pd.DataFrame:
-    test = prepared.rows.iloc[rows]
-    columns = {
-        "row": test["row"],
-        "label": prepared.labels[rows],
-        **score_columns(scores),
-        "decision": decisions,
-        **{name: test[name].astype("str") for name in prepared.attribute_names},
-    }
-    return pd.DataFrame(columns)
+    def adapted(
+        self, subset: Subset, deciders: Mapping[float | None, Decider]
+    ) -> Iterator[tuple[str | None, float | None, Rule, Record]]:
+        """The dial's default rules, refitted to each tested site from its inputs alone."""
+        rules = {s: rule for s, rule in deciders.items() if isinstance(rule, Rule) and rule.tilt}
+        if not (
+            self.by_site and rules and self._is_default(subset) and self.fold.facts["held_out"]
+        ):
+            return
+        plain = self._outcome("test", subset, next(iter(rules.values())))
+        for site, rows in self.fold.tested_sites():
+            if len(rows) >= adapt.rows_needed(self.policy):
+                there = self.samples["test"].at(rows)
+                unknown = np.full_like(there.attributes, -1)
+                inputs = adapt.site_sample(
+                    there.outputs, self.calibration, unknown, None, there.weights
+                )
+                for strength, rule in adapt.adapted(
+                    rules, inputs, self.policy, self.limits[0]
+                ).items():
+                    scores, decisions = rule.decide(there.outputs)
+                    outcome = replace(plain.at(rows), scores=scores, decisions=decisions)
+                    yield site, strength, rule, self._measured(outcome)
+
+    def predictions(self, decider: Decider) -> pd.DataFrame:
+        test = self.samples["test"]
+        scores, decisions = decider.decide(test.outputs, test.attributes)
+        return pd.DataFrame({**score_columns(scores), "decision": decisions})
+
+    def _outcome(self, part: str, subset: Subset, decider: Decider) -> Outcome:
+        sample, people = self.samples[part], self.prepared.people
+        rows: Codes = self.rows[part]
+        return Outcome(
+            sample.labels,
+            *decider.decide(sample.outputs, sample.attributes),
+            self.prepared.attributes[rows][:, subset],
+            None if people is None else people[rows],
+            sample.weights,
+        )
+
+    def _measured(self, outcome: Outcome) -> Record:
+        figures = measure(outcome, *self.limits)
+        # Without a stated policy, the released columns tell all.
+        return figures | (
+            policy_figures(outcome, self.policy, *self.limits) if self.spec.policy else {}
+        )
+
+    def _standing(self, outcome: Outcome, subset: Subset) -> Record:
+        return (
+            standing(outcome, self.policy) if self.spec.policy and self._is_default(subset) else {}
+        )
+
+    def _is_default(self, subset: Subset) -> bool:
+        return len(subset) == len(self.prepared.attribute_names)

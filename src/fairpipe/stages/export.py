@@ -2,101 +2,177 @@
 
 import os
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairpipe.data.checksums import checked_notes
-from fairpipe.data.prepared import Fold
+from fairpipe.data.features import as_codes
+from fairpipe.data.outputs import LEFT_OUT, read_array, read_index
+from fairpipe.data.prepared import Fold, weights_of
+from fairpipe.evaluation.experiment import experiment_evidence
 from fairpipe.evaluation.results import Results
+from fairpipe.fairness.calibration import Calibration
 from fairpipe.reporting import notes
-from fairpipe.serving.card import CARD, PLUGIN, Card, Choice
-from fairpipe.settings.cohort import Images
-from fairpipe.settings.experiment import Experiment
+from fairpipe.serving.card import BACKBONE, CARD, PLUGIN, Card, Choice, Origin, TestedSite
+from fairpipe.serving.profile import Profile
+from fairpipe.settings.cohort import Cohort, Images
+from fairpipe.settings.experiment import Experiment, subset_name
 from fairpipe.settings.methods import METHODS
-from fairpipe.specs import ExportSpec
+from fairpipe.settings.policy import PolicySettings
+from fairpipe.settings.variables import Variable
+from fairpipe.specs import ExportSpec, GrowSpec, Result
 from fairpipe.storage import atomic, read_json, write_json, write_text
 
+ROLES = ("target", "sensitive", "domain", "group", "weight")
+MOST_PROFILED_ROWS = 100_000
 
-def run(spec: ExportSpec, results: Path) -> Path:
-    (layout,) = spec.experiments
-    found = Results(layout, results)
-    (fold,), (picked,) = found.folds, found.choices.itertuples()
-    result = next(result for result in layout.results if picked.variant in result.variants)
-    point = result.variants[picked.variant]
+Encoding = list[dict[str, Any]]
+
+
+def run(spec: ExportSpec, results: Path) -> list[Path]:
+    found, *tested = (Results(layout, results) for layout in spec.experiments)
+    layout, (fold,) = found.layout, found.folds
+    ((method, variant, strength),) = found.choices.itertuples(index=False)
+    result = next(result for result in layout.results if variant in result.variants)
+    is_grown = result.runs[0].startswith(f"runs/{GrowSpec.stage}/")
     networks = {run: f"networks/{index}" for index, run in enumerate(result.runs)}
-    encoding = fold.facts["encoding"]
+    encoding = (found.models(result)[0] if is_grown else fold.facts)["encoding"]
     if encoding and layout.settings.is_restricted:
-        encoding = _without_rare_values(fold, layout.settings.evaluation.min_cell_rows)
+        encoding = _without_rare_values(fold, encoding, layout.settings.evaluation.min_cell_rows)
+    profiles = _profiles(fold, encoding or [])
     card = Card(
-        about=f"{notes.titled(layout.settings.title, [found])}. {notes.data_note(found)}",
-        method=result.method,
+        about=f"{found.titled(layout.settings.title)}. {notes.data_note(found)}",
+        method=method,
         classes=found.prepared.classes,
         attributes=found.prepared.attribute_names,
         missing=layout.settings.reading.missing,
         encoding=encoding,
-        uncoded_shares=_uncoded_shares(fold, encoding or []),
+        uncoded_shares={name: p.shares[-1] for name, p in profiles.items() if p.edges is None},
         images=_portable_images(layout.settings),
         disc=found.prepared.facts["disc"],
         pixel_scaling=fold.facts["pixel_scaling"],
-        point=point,
-        strength=None if pd.isna(picked.strength) else picked.strength,
-        choices=[
-            Choice(
-                subset=fitted["subset"],
-                strength=fitted["strength"],
-                network=networks[fitted["run"]],
-                rule=fitted["rule"],
-            )
-            for fitted in read_json(results / result.evaluated / "rules.json")["rules"]
-            if fitted["variant"] == point
-        ],
+        point=result.variants[variant],
+        strength=None if np.isnan(strength) else strength,
+        choices=_choices(found, result, result.variants[variant], networks),
+        is_grown=is_grown,
+        embedded=found.prepared.facts.get("embedded", 0),
+        score=layout.settings.score,
+        profiles=profiles,
+        origin=_origin(found, tested),
     )
-    target = results / layout.folder / "models" / result.method
+    target = results / layout.folder / "models" / method
     with atomic(target) as folder:
         for trained, network in networks.items():
-            read_json(results / trained / "model.json")
-            checked_notes(results / trained / "model.safetensors")
             (folder / network).mkdir(parents=True)
-            for name in ("model.json", "model.safetensors"):
-                shutil.copyfile(results / trained / name, folder / network / name)
+            copy = _copy_trees if is_grown else _copy_network
+            copy(results / trained, folder / network, card)
         write_json(folder / CARD, card.model_dump(mode="json"))
-        if plugin := METHODS[result.method].plugin:
+        if card.embedded:
+            shutil.copyfile(results / found.prepared.facts["backbone"], folder / BACKBONE)
+        if plugin := METHODS[method].plugin:
             write_text(folder / PLUGIN, plugin.source)
-    return target
+    return [file for file in target.rglob("*") if file.is_file()]
 
 
-def _without_rare_values(fold: Fold, least: int) -> list[dict[str, Any]]:
+def _copy_network(run: Path, folder: Path, card: Card) -> None:
+    read_json(run / "model.json")
+    checked_notes(run / "model.safetensors")
+    for name in ("model.json", "model.safetensors"):
+        shutil.copyfile(run / name, folder / name)
+
+
+def _copy_trees(run: Path, folder: Path, card: Card) -> None:
+    from fairpipe.methods.boosted import Boosted  # XGBoost is slow to import
+
+    trees = Boosted.load(run)
+    (trees if card.choices[0].rule.tilt else trees.without_attributes()).save(folder, {})
+
+
+def _choices(found: Results, result: Result, point: int, networks: dict[str, str]) -> list[Choice]:
+    prepared, calibrations = found.prepared, dict[str, Calibration | None]()
+    for entry in read_index(found.root / result.embedded):
+        if entry.point == point:
+            file = found.root / result.embedded / entry.file
+            part = LEFT_OUT if LEFT_OUT in entry.parts else "validation"
+            rows, logits = (read_array(file, part, name) for name in ("position", "logits"))
+            weights = weights_of(prepared.rows.iloc[rows])
+            fitted = Calibration.fit(logits, prepared.labels[rows], weights) if len(rows) else None
+            calibrations |= {
+                subset_name(s, prepared.attribute_names): fitted for s in entry.audited
+            }
+    return [
+        Choice(
+            subset=fitted["subset"],
+            strength=fitted["strength"],
+            network=networks[fitted["run"]],
+            rule=fitted["rule"],
+            calibration=calibrations[fitted["subset"]],
+        )
+        for fitted in read_json(found.root / result.evaluated / "rules.json")["rules"]
+        if fitted["variant"] == point
+    ]
+
+
+def _origin(found: Results, tested: list[Results]) -> Origin:
+    settings, (fold,) = found.layout.settings, found.folds
+    least = settings.evaluation.min_cell_rows if settings.is_restricted else 0
+    levels = []
+    for name in found.prepared.attribute_names:
+        people = found.prepared.rows["group_id"].groupby(fold.training_levels(name)).nunique()
+        levels.append(
+            [
+                level if n >= least else f"({place})"
+                for place, (level, n) in enumerate(people.items())
+            ]
+        )
+    evidence = experiment_evidence(tested[0]) if tested else None
+    roles = {role: getattr(settings, role) for role in ROLES}
+    return Origin(
+        roles=Cohort(**roles | ({} if isinstance(settings.domain, Variable) else {"domain": None})),
+        levels=levels,
+        policy=settings.stated_policy or PolicySettings(),
+        min_cell_rows=settings.evaluation.min_cell_rows,
+        restricted=settings.is_restricted,
+        verdict=evidence and evidence.verdict.verdict,
+        flag_rate=evidence.rates(evidence.chosen).get("flag_rate") if evidence else None,
+        tested=[TestedSite(**asdict(site)) for site in evidence.verdict.sites] if evidence else [],
+    )
+
+
+def _without_rare_values(fold: Fold, encoding: Encoding, least: int) -> Encoding:
     """A value that few people have could tell who they are. Its input stays, and is never set."""
-    train, encoding = fold.positions("train"), []
+    train, kept = fold.positions("train"), []
     people = fold.prepared.rows["group_id"].iloc[train]
-    for index, rule in enumerate(fold.facts["encoding"]):
-        if levels := fold.prepared.facts["features"][index]["levels"]:
+    for index, (feature, rule) in enumerate(zip(fold.prepared.features, encoding, strict=True)):
+        if levels := feature.levels:
             counts = people.groupby(fold.prepared.inputs[train, index].astype(int)).nunique()
             common = {None, *(levels[code] for code in counts.index[counts >= least] if code >= 0)}
             # No value is ever read as empty text.
             rule = rule | {"levels": [level if level in common else "" for level in rule["levels"]]}
-        encoding.append(rule)
-    return encoding
+        kept.append(rule)
+    return kept
 
 
-def _uncoded_shares(fold: Fold, encoding: list[dict[str, Any]]) -> dict[str, float]:
-    shares, train = {}, fold.positions("train")
-    for index, rule in enumerate(encoding):
-        if levels := fold.prepared.facts["features"][index]["levels"]:
-            coded = pd.Series([*levels, None]).isin(rule["levels"]).to_numpy(copy=True)
-            coded[-1] = None in rule["levels"]  # a blank is stored as -1
-            shares[rule["name"]] = float(
-                np.mean(~coded[fold.prepared.inputs[train, index].astype(int)])
-            )
-    return shares
+def _profiles(fold: Fold, encoding: Encoding) -> dict[str, Profile]:
+    if not encoding:
+        return {}
+    rows = np.random.default_rng(0).permutation(fold.positions("train"))[:MOST_PROFILED_ROWS]
+    skipped = fold.prepared.facts.get("embedded", 0)
+    features, rules = fold.prepared.features[skipped:], encoding[skipped:]
+    coded = as_codes(fold.prepared.inputs[np.sort(rows), skipped:], features, rules, np.float64)
+    return {
+        rule["name"]: Profile.of(values, len(rule["levels"]) if "levels" in rule else None)
+        for values, rule in zip(coded.T, rules, strict=True)
+    }
 
 
 def _portable_images(settings: Experiment) -> Images | None:
-    images = settings.images
-    if not (images and images.root and settings.table):
-        return images
-    root = os.path.relpath(images.root.expanduser(), settings.table.expanduser().parent)
-    return images.model_copy(update={"root": Path(root)})
+    if (images := settings.images) is None:
+        return None
+    root = images.root
+    if root and settings.table:
+        root = Path(os.path.relpath(root.expanduser(), settings.table.expanduser().parent))
+    return images.model_copy(update={"root": root, "pretrained": None})

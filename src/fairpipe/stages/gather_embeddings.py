@@ -15,7 +15,7 @@ from fairpipe.storage import atomic
 COLUMNS = ["method", "variant", "subset", "held_out", "seed", "embedding", "file"]
 
 
-def run(spec: GatherEmbeddingsSpec, results: Path) -> Path:
+def run(spec: GatherEmbeddingsSpec, results: Path) -> list[Path]:
     (layout,) = spec.experiments
     records, target = [], results / layout.folder / "embeddings"
     with atomic(target) as folder:
@@ -28,7 +28,13 @@ def run(spec: GatherEmbeddingsSpec, results: Path) -> Path:
                 shutil.copyfile(stored, folder / file)
                 variants = [name for name, point in result.variants.items() if point == entry.point]
                 subsets = [subset_name(s, layout.settings.attribute_names) for s in entry.audited]
-                keys = product([result.method], variants, subsets, [result.held_out], [result.seed])
+                keys = product(
+                    [result.method],
+                    variants,
+                    subsets,
+                    result.sites or [result.held_out],
+                    [result.seed],
+                )
                 records += [(*key, name, file) for key in keys for name in entry.embeddings]
         write_csv(pd.DataFrame(records, columns=COLUMNS), folder / "index.csv")
-    return target
+    return list(target.iterdir())

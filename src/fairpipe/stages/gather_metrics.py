@@ -6,27 +6,31 @@ import pandas as pd
 
 from fairpipe.data.prepared import parquet_writer, write_parquet
 from fairpipe.evaluation.cells import listable, small_cells
+from fairpipe.evaluation.predictions import predictions
 from fairpipe.evaluation.results import KEYS, Results
 from fairpipe.fairness.metrics import METRICS
 from fairpipe.reporting.csv import write_csv
 from fairpipe.specs import GatherMetricsSpec
 
 
-def run(spec: GatherMetricsSpec, results: Path) -> None:
+def run(spec: GatherMetricsSpec, results: Path) -> list[Path]:
     (layout,) = spec.experiments
     found, folder = Results(layout, results), results / layout.folder
-    write_csv(found.metrics[[*KEYS, *METRICS]], folder / "metrics.csv")
-    write_csv(found.validation[[*KEYS, *METRICS]], folder / "validation.csv")
-    write_csv(found.validation[[*KEYS, "threshold"]], folder / "thresholds.csv")
-    write_csv(found.selection, folder / "selection.csv")
-    write_csv(
-        listable(small_cells(found), layout.settings.is_restricted), folder / "small_cells.csv"
-    )
+    tables = {
+        "metrics.csv": found.metrics[[*KEYS, *METRICS]],
+        "validation.csv": found.validation[[*KEYS, *METRICS]],
+        "adaptation.csv": found.adapted[[*KEYS, *METRICS]],
+        "thresholds.csv": found.validation[[*KEYS, "threshold"]],
+        "selection.csv": found.selection,
+        "small_cells.csv": listable(small_cells(found), layout.settings.is_restricted),
+    }
+    for name, table in tables.items():
+        write_csv(table, folder / name)
     write_parquet(_splits(found), folder / "splits.parquet")
-
     with parquet_writer(folder / "predictions.parquet") as write:
-        for piece in found.predictions():
+        for piece in predictions(found):
             write(piece)
+    return [folder / name for name in (*tables, "splits.parquet", "predictions.parquet")]
 
 
 def _splits(found: Results) -> pd.DataFrame:
@@ -35,6 +39,8 @@ def _splits(found: Results) -> pd.DataFrame:
     table = text.assign(row=prepared.rows["row"], label=prepared.labels)
     table = table[["row", "domain", "label", "group_id", *prepared.attribute_names]]
     for fold in found.folds:
-        held_out = fold.facts["held_out"]
-        table["split" if held_out is None else f"split_{held_out}"] = fold.split.astype("str")
+        split = fold.split.astype("str")
+        table = table.assign(
+            **{"split" if s is None else f"split_{s}": split for s in fold.site_names}
+        )
     return table

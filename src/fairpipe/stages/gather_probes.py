@@ -8,8 +8,10 @@ from fairpipe.reporting.csv import write_csv
 from fairpipe.specs import GatherProbesSpec
 
 
-def run(spec: GatherProbesSpec, results: Path) -> None:
+def run(spec: GatherProbesSpec, results: Path) -> list[Path]:
     (layout,) = spec.experiments
     found = Results(layout, results)
-    write_csv(found.probes, results / layout.folder / "probes.csv")
-    write_csv(label_reference(found), results / layout.folder / "probes_reference.csv")
+    files = [results / layout.folder / name for name in ("probes.csv", "probes_reference.csv")]
+    write_csv(found.probes, files[0])
+    write_csv(label_reference(found), files[1])
+    return files

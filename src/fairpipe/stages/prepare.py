@@ -28,7 +28,7 @@ def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
         raise FairpipeError("The data changed after this run was planned. Run again.")
 
     rotations = cohort.domain if isinstance(cohort.domain, Rotations) else None
-    features = None
+    features, beside = None, {}
     if source.images and cohort.images:
         if isinstance(source.images, ImageFiles):
             require_files(source.images.root, names, cohort.images)
@@ -40,6 +40,10 @@ def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
         if skipped:
             dropped["unreadable image"] = len(skipped)
             rows = checked(rows[~rows["row"].isin(skipped)], cohort)
+        if cohort.features or cohort.score:  # to join a backbone's embeddings
+            raw, columns = raw_features(source.table, rows["row"], cohort)
+            write_pieces(folder / "columns.npy", [raw], len(raw))
+            beside = {"columns": [asdict(column) for column in columns]}
     else:
         raw, features = raw_features(source.table, rows["row"], cohort)
         write_pieces(folder / "inputs.npy", [raw], len(raw))
@@ -53,6 +57,6 @@ def run(spec: PrepareSpec, results: Path) -> dict[str, Any]:
         "dropped": dropped,
         "caveat": source.caveat,
     }
-    write_json(folder / "prepared.json", facts)
+    write_json(folder / "prepared.json", facts | beside)
     write_parquet(rows, results / spec.product)
     return {"digests": spec.digests}

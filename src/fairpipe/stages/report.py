@@ -8,7 +8,7 @@ from fairpipe.reporting.report.experiment import experiment_report
 from fairpipe.specs import ReportSpec
 
 
-def run(spec: ReportSpec, results: Path) -> None:
+def run(spec: ReportSpec, results: Path) -> list[Path]:
     (layout,) = spec.experiments
     found = Results(layout, results)
-    experiment_report(found, experiment_evidence(found)).write(results / layout.folder)
+    return experiment_report(found, experiment_evidence(found)).write(results / layout.folder)

@@ -13,13 +13,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 from fairpipe import stops
 from fairpipe.errors import FairpipeError
-from fairpipe.gpus import take_free_gpu
+from fairpipe.gpus import THREAD_VARIABLES, take_free_gpu
 from fairpipe.locks import announce
 from fairpipe.settings.plugins import load_plugin
 from fairpipe.specs import Context, PublishSpec, Spec, read_spec
@@ -27,9 +28,16 @@ from fairpipe.storage import read_json, write_json
 
 log = logging.getLogger("fairpipe")
 
-RECORDED_PACKAGES = ("fairpipe-workflow", "torch", "numpy", "pandas", "scikit-learn", "pillow")
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-RUN_NETWORKS = ("backbone", "translate", "train", "embed")
+RECORDED_PACKAGES = (
+    "fairpipe-workflow",
+    "torch",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "xgboost-cpu",
+    "pillow",
+)
+RUN_NETWORKS = ("backbone", "extract", "translate", "train", "embed")
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -39,8 +47,7 @@ def run_job(spec: Spec, results: Path) -> None:
     stage = import_module(f"fairpipe.stages.{spec.stage}")
     if isinstance(spec, PublishSpec):
         (results / spec.stamp).unlink(missing_ok=True)
-        folder: Path | None = stage.run(spec, results)
-        files = (file for file in folder.rglob("*") if file.is_file()) if folder else ()
+        files: list[Path] = stage.run(spec, results)
         sizes = {file.relative_to(results).as_posix(): file.stat().st_size for file in files}
         write_json(results / spec.stamp, {"key": spec.key, "files": sizes})
         return
@@ -51,11 +58,19 @@ def run_job(spec: Spec, results: Path) -> None:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": time.monotonic() - started,
         "versions": {"python": platform.python_version()}
-        | {name: metadata.version(name) for name in RECORDED_PACKAGES},
+        | {name: _version(name) for name in RECORDED_PACKAGES},
         "device": "CPU",  # the stages that run networks say more
     }
     write_json(results / spec.record, record | facts)
     (results / spec.checkpoint).unlink(missing_ok=True)  # last, so that no kill loses work
+
+
+@cache
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # as where only trees are grown
+        return "absent"
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from fairpipe.data.arrays import in_pieces, write_pieces
-from fairpipe.data.features import Feature, encode, fit_encoding, input_names
+from fairpipe.data.features import encode, fit_encoding, input_names
 from fairpipe.data.pixels import fit_scaling, flatten
 from fairpipe.data.prepared import Prepared, write_parquet
 from fairpipe.data.splits import TRAIN, assign_splits, assign_without_test
@@ -17,13 +17,14 @@ def run(spec: SplitSpec, results: Path) -> None:
     folder, prepared = results / spec.folder, Prepared(results / spec.prepared)
     if spec.tested:
         overlap = prepared.facts["overlap"]
-        split = assign_splits(prepared.rows, spec.held_out, spec.splits, overlap=overlap)
+        split = assign_splits(
+            prepared.rows, spec.sites or spec.held_out, spec.splits, overlap=overlap
+        )
     else:
         split = assign_without_test(prepared.rows, spec.splits)
     train = np.flatnonzero(split == TRAIN)
     encoding = names = scaling = None
-    if prepared.facts["features"]:
-        features = [Feature(**feature) for feature in prepared.facts["features"]]
+    if (features := prepared.features) and spec.encoded:
         encoding = fit_encoding(prepared.inputs[train], features, spec.ramps)
         names = input_names(encoding)
         pieces = in_pieces(np.arange(len(split)), 50_000)
@@ -35,6 +36,7 @@ def run(spec: SplitSpec, results: Path) -> None:
     facts = {
         "prepared": spec.prepared,
         "held_out": spec.held_out,
+        "sites": list(spec.sites),
         "rows": split.value_counts().to_dict(),
         "encoding": encoding,
         "pixel_scaling": scaling,

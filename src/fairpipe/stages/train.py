@@ -1,6 +1,5 @@
 """Train one model, or several points of a sweep as one batched model."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairpipe.data.prepared import Fold, weights_of
+from fairpipe.data.prepared import Fold
 from fairpipe.fairness.scores import checkpoint_score, log_odds
-from fairpipe.methods.base import FittedAtOnce, Method, Problem, build_method
+from fairpipe.methods.base import Method, Problem, build_method
 from fairpipe.networks.inputs import kept_near
 from fairpipe.settings.methods import METHODS, Training
 from fairpipe.specs import TrainSpec
 from fairpipe.training.batches import Batches
 from fairpipe.training.device import device_name, pick_device
-from fairpipe.training.loop import Trained, fit
+from fairpipe.training.loop import fit
 from fairpipe.training.models import predict, save_models, served_subsets
 from fairpipe.training.stack import Stack
 from fairpipe.translators.translations import open_translations
@@ -37,19 +36,13 @@ def run(spec: TrainSpec, results: Path) -> dict[str, Any]:
         labels = fold.prepared.labels[validation]
         return float(np.mean([checkpoint_score(labels, log_odds(o["logits"])) for o in outputs]))
 
-    if isinstance(model, FittedAtOnce):
-        started, train = time.monotonic(), fold.positions("train")
-        weights = weights_of(fold.prepared.rows.iloc[train])
-        model.fit(fold.inputs[train], fold.prepared.labels[train], weights)
-        trained = Trained(time.monotonic() - started, kept_epoch=1, validation_scores=[])
-    else:
-        trained = fit(
-            model,
-            training_batches(spec, points[0], fold, results, device),
-            validate,
-            checkpoint=results / spec.checkpoint,
-            checkpoint_seconds=spec.context.checkpoint_seconds,
-        )
+    trained = fit(
+        model,
+        training_batches(spec, points[0], fold, results, device),
+        validate,
+        checkpoint=results / spec.checkpoint,
+        checkpoint_seconds=spec.context.checkpoint_seconds,
+    )
     if isinstance(model, Stack):
         model.unstack()
     facts = {"device": device_name(device), "data": fold.facts["prepared"]}
@@ -61,7 +54,7 @@ def describe_problem(fold: Fold, spec: TrainSpec) -> Problem:
     return Problem(
         shape=fold.inputs.shape[1:],
         classes=len(fold.prepared.classes),
-        attribute_levels=tuple(max(int(top) + 1, 1) for top in fold.attributes.max(0)),
+        attribute_levels=fold.attribute_levels,
         subset=spec.subset or (),
         input_names=tuple(fold.facts["input_names"] or ()),
         attribute_columns=tuple(fold.prepared.facts["attribute_columns"]),

@@ -14,16 +14,19 @@ from fairpipe.studies.views import VIEWS
 
 
 @styled()
-def run(spec: ViewSpec, results: Path) -> None:
+def run(spec: ViewSpec, results: Path) -> list[Path]:
     view = VIEWS[spec.name]
     experiments = [Results(layout, results) for layout in spec.experiments]
     build = resolve_name(view.location)
     built = build(titled(view.title, experiments), *experiments, **view.options)
     if isinstance(built, Table):
-        write_csv(built.frame(), results / "tables" / f"{spec.name}.csv")
-        write_text(results / "tables" / f"{spec.name}.tex", built.latex())
-        write_text(results / "tables" / f"{spec.name}.md", built.markdown())
-    else:
-        for suffix in ("pdf", "png"):
-            with atomic(results / "figures" / f"{spec.name}.{suffix}") as scratch:
-                built.savefig(scratch, dpi=200, bbox_inches="tight")
+        files = [results / "tables" / f"{spec.name}.{suffix}" for suffix in ("csv", "tex", "md")]
+        write_csv(built.frame(), files[0])
+        write_text(files[1], built.latex())
+        write_text(files[2], built.markdown())
+        return files
+    files = [results / "figures" / f"{spec.name}.{suffix}" for suffix in ("pdf", "png")]
+    for file in files:
+        with atomic(file) as scratch:
+            built.savefig(scratch, dpi=200, bbox_inches="tight")
+    return files

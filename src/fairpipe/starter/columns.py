@@ -58,7 +58,7 @@ def review_columns(
             and column.dropna().duplicated().any()
         ):
             found["repeated"].append(name)
-        if as_inputs and name not in (*cohort.ignore, *cohort.categorical):
+        if as_inputs and name not in (*cohort.ignore, *cohort.categorical, cohort.score):
             kind = "identifier" if identifies else _kind(column, labels)
             found[kind].append(name)
     settings = {

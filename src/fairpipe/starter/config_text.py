@@ -12,22 +12,22 @@ COMMENTS = {
     "target": None,
     "sensitive": "To merge values: {column: race, levels: {white: [White], other: ['*']}}",
     "domain": "The sites. A model is tested on one that it never saw.",
-    "held_out": "The largest sites. Delete this to hold out each in turn.",
+    "held_out": "The sites are dealt into folds, so that each is tested once.",
     "group": "Rows that share it stay on one side of every split.",
+    "score": "Your own model's scores. The dial repairs them, and is compared with them.",
     "weight": "How much each row counts, in rates, thresholds, the dial's fit and trees.",
     "policy": "What the verdict asks. It also takes `tolerance` and `operating_point`.",
     "ignore": "Never inputs, like the columns above.",
     "categorical": "Codes, although they look like numbers.",
-    "ramps": "Each number is cut into so many pieces, so that a network can follow its steps.",
-    "training": None,
-    "methods": "With three sites or more, you can add the slower sisa: {} and fatdm: {}.",
+    "methods": "The dial is compared with the first. You can add others, such as sisa: {}.",
+    "store_embeddings": "Set it to true to have probes look for the attributes in each model.",
 }
 
 
 def config_text(name: str, settings: Mapping[str, Any]) -> str:
     lines = ["experiments:", f"  {_inline(name)}:"]
     for key, comment in COMMENTS.items():
-        if not (value := settings.get(key)):
+        if not (value := settings.get(key)) and value is not False:
             continue
         lines += [f"    # {comment}"] if comment else []
         if key == "sensitive":

@@ -38,7 +38,8 @@ def warnings(rows: pd.DataFrame, experiment: Experiment) -> Iterator[str]:
     for name in names:
         if (blank := rows[name].isna().mean()) > MOSTLY:
             yield f"{name!r} is blank in {blank:.0%} of the rows, so its gaps rest on the others."
-    tested = rows[rows["domain"].isin(experiment.held_out)] if experiment.held_out else rows
+    named = experiment.named_held_out
+    tested = rows[rows["domain"].isin(named)] if named else rows
     classes = tested.groupby("domain", observed=True)["label"].nunique()
     if len(alike := classes.index[classes < 2]):
         yield f"Only one class occurs at {listing(alike)}, so accuracy cannot be measured there."
@@ -48,8 +49,8 @@ def warnings(rows: pd.DataFrame, experiment: Experiment) -> Iterator[str]:
         if len(small := smallest.index[smallest < least]):
             yield (
                 f"Cells too small to measure: {name!r} has under {least} rows of some class at "
-                f"some site for {listing(small, limit=5)}. They are left out of the gaps. Merge "
-                "values with `levels`."
+                f"some site for {listing(small, limit=5)}. A verdict there will be "
+                "'cannot tell'. Merge values with `levels`."
             )
     cells = tested.groupby(["domain", "label", *names], observed=True).size()
     if len(names) > 1 and (small_count := int((cells < least).sum())):

@@ -2,24 +2,22 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fairpipe.gpus import local_gpus
 from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.variables import REST, Variable
 
-MOST_HELD_OUT = 4
+FOLDS = 5
 MERGED = "smaller sites"
-STEPS_PER_EPOCH = 300
-RAMPS = 32
 
 
 def domains(rows: pd.DataFrame, cohort: Cohort) -> dict[str, Any]:
-    """Sites too small to stand alone are merged, and only the largest are held out."""
-    if not isinstance(cohort.domain, Variable) or cohort.domain.bins:
+    """Sites too small to stand alone are merged, and every site is tested once."""
+    if not isinstance(cohort.domain, Variable):
         return {}
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = {"held_out": {"folds": FOLDS}}
+    if cohort.domain.bins or cohort.domain.levels:
+        return settings
     sizes, least = rows["domain"].value_counts(), Splits().min_domain_rows
     large = sizes[sizes >= least]
     if 0 < sizes.sum() - large.sum() < least:  # together they are still too small
@@ -27,22 +25,14 @@ def domains(rows: pd.DataFrame, cohort: Cohort) -> dict[str, Any]:
     if 0 < len(large) < len(sizes):
         levels = {site: [site] for site in large.index if site != MERGED} | {MERGED: [REST]}
         settings["domain"] = {"column": cohort.domain.column, "levels": levels}
-    if len(large) + bool(settings) > MOST_HELD_OUT:
-        settings["held_out"] = list(large.index[:MOST_HELD_OUT])
     return settings
 
 
-def with_methods(
-    settings: dict[str, Any], rows: pd.DataFrame, backbone: str | None
-) -> dict[str, Any]:
-    methods: dict[str, object] = {"erm": {}, "dial": {}}
-    training: dict[str, object] = {}
-    if "images" not in settings:
-        methods["trees"], settings = {}, settings | {"ramps": RAMPS}
-        training["batch_size"] = 2 ** int(np.clip(np.log2(len(rows) / STEPS_PER_EPOCH), 5, 11))
-    elif backbone:
-        training = {"encoder": backbone, "pretrained": True, "epochs": 4, "learning_rate": 3e-4}
-        settings = settings | {"images": settings["images"] | {"size": 224 if local_gpus() else 64}}
-    if rows["label"].nunique() == 2:
-        methods["threshold_optimizer"] = {}
-    return settings | {"training": training, "methods": methods}
+def with_methods(settings: dict[str, Any], backbone: str | None) -> dict[str, Any]:
+    if "images" in settings:
+        images = settings["images"] | ({"backbone": backbone} if backbone else {})
+        base = {"base": "score"} if "score" in settings else {}
+        return settings | {"images": images, "methods": {"erm": {}, "dial": base}}
+    on_trees = {"erm": {"base": "trees"}, "trees": {}, "dial": {"base": "trees"}}
+    methods = {"score": {}, "dial": {"base": "score"}} if "score" in settings else on_trees
+    return settings | {"methods": methods, "store_embeddings": False}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairpipe.errors import FairpipeError
 from fairpipe.evaluation.leakage import label_reference, protected, strongest
+from fairpipe.evaluation.predictions import predictions
 from fairpipe.evaluation.results import Results, over_seeds
 from fairpipe.fairness.outcome import nonempty_subsets
 from fairpipe.reporting import notes
@@ -71,7 +72,7 @@ def correlations(title: str, *experiments: Results) -> Table:
         records = [
             {"method": piece["method"].iloc[0], "seed": piece["seed"].iloc[0], "attribute": v.label}
             | {"r": _correlation(piece, v, results)}
-            for piece in results.selected_predictions(methods)
+            for piece in predictions(results, methods, selected=True)
             if piece["subset"].iloc[0] == "+".join(everything)
             for v in sensitive
         ]
@@ -89,8 +90,8 @@ def correlations(title: str, *experiments: Results) -> Table:
     return Table(title, header, rows, [explanation, *notes.data_notes(experiments)])
 
 
-def _correlation(predictions: pd.DataFrame, variable: Variable, results: Results) -> float:
-    known = predictions.dropna(subset=variable.label)
+def _correlation(decided: pd.DataFrame, variable: Variable, results: Results) -> float:
+    known = decided.dropna(subset=variable.label)
     levels = results.prepared.rows[variable.label].cat.categories
     codes = pd.Series(levels.get_indexer(known[variable.label]), known.index)
     if variable.bins or len(levels) == 2:

@@ -49,11 +49,12 @@ class Report:
     summary: list[str]
     """The page's opening, for a terminal."""
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path) -> list[Path]:
         write_text(folder / "report.html", self.html)
         content = self.verdict | {"summary": self.summary}
         text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
         write_text(folder / "verdict.json", f"{text}\n")
+        return [folder / "report.html", folder / "verdict.json"]
 
 
 @styled()

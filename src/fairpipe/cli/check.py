@@ -1,0 +1,24 @@
+"""`fairpipe check`: whether a new site is like the others and, with labels, the verdict there."""
+
+import sys
+from argparse import Namespace
+
+from fairpipe.auditing import check_folder
+from fairpipe.checking import check_report
+from fairpipe.cli.flags import reading_settings
+from fairpipe.errors import NOT_PASSED
+from fairpipe.serving.model import Model
+from fairpipe.serving.site import NewSite
+
+
+def check(arguments: Namespace) -> None:
+    path, folder = arguments.input, arguments.output
+    check_folder(folder, path)
+    model = Model(arguments.model, arguments.plugin)
+    report = check_report(
+        NewSite.read(model, path, arguments.images, reading_settings(arguments)), path.name
+    )
+    report.write(folder)
+    print(*report.summary, f"Open {folder / 'report.html'}", sep="\n")
+    if arguments.require_pass and report.verdict["verdict"] != "pass":
+        sys.exit(NOT_PASSED)

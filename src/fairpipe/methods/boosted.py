@@ -1,0 +1,195 @@
+"""A base of boosted trees, for p(y | x) and each attribute's p(s | y, x). It needs no torch.
+
+With a user's own score as the base, that score gives p(y | x), and trees only the attributes.
+Each member leaves one inner fold of the training rows out, and the base is the members' mean.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from fairpipe.errors import FairpipeError
+from fairpipe.fairness.calibration import Calibration, as_logits
+from fairpipe.fairness.scores import Floats, Integers
+from fairpipe.settings.methods import Growing
+from fairpipe.storage import atomic, file_digest, read_json, reading, write_json
+
+MEMBERS = 3
+LABEL = "label"
+PATIENCE = 10
+REGULARIZATION = {"min_child_weight": 10, "reg_lambda": 10, "colsample_bynode": 0.7}
+ATTRIBUTE_PACE = 2
+"""The attributes only steer the tilt, so their trees take longer steps, and fewer."""
+
+Member = dict[str, xgboost.Booster]
+Inputs = NDArray[np.float32]
+"""Numbers as they are, and categories as codes. NaN is a blank, or a rare category."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: Inputs
+    labels: Integers
+    attributes: Integers
+    weights: Floats
+
+    def at(self, rows: NDArray[Any]) -> "Rows":
+        return Rows(self.x[rows], self.labels[rows], self.attributes[rows], self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Boosted:
+    classes: int
+    levels: Sequence[int]
+    """How many values each attribute has. Empty if the attributes are not predicted."""
+    members: Sequence[Member]
+    score: dict[str, Any] | None = None
+    """How the last input, a user's score, becomes a logit. None if trees predict the label."""
+
+    @classmethod
+    def grow(
+        cls,
+        settings: Growing,
+        *,
+        train: Rows,
+        inner_folds: Integers,
+        validation: Rows,
+        categorical: Sequence[bool],
+        classes: int,
+        levels: Sequence[int],
+        seed: int,
+    ) -> Self:
+        kinds = ["c" if is_category else "q" for is_category in categorical]
+        members = []
+        for left_out in range(MEMBERS):
+            sides, member = (train.at(inner_folds != left_out), validation), {}
+            if settings.base == "trees":
+                data = [(rows.x, rows.labels, rows.weights) for rows in sides]
+                member[LABEL] = _booster(data, kinds, classes, settings, seed)
+            for index, count in enumerate(levels):
+                known = (rows.at(rows.attributes[:, index] >= 0) for rows in sides)
+                data = [
+                    (_with_label(r.x, r.labels), r.attributes[:, index], r.weights) for r in known
+                ]
+                if count > 1 and len(data[0][0]):
+                    booster = _booster(data, [*kinds, "c"], count, settings, seed, ATTRIBUTE_PACE)
+                    member[f"attribute_{index}"] = booster
+            members.append(member)
+        return cls(classes, levels, members, _scale(train) if settings.base == "score" else None)
+
+    def outputs(self, x: Inputs, member: int | None = None) -> dict[str, NDArray[np.float32]]:
+        """The "logits", and each "attribute_N" as rows x classes x its values."""
+        members = self.members if member is None else [self.members[member]]
+        if self.score:
+            logits = as_logits(x[:, -1:], self.score["probabilities"])
+            found = {"logits": Calibration(*self.score["calibration"]).logits(logits)}
+        else:
+            found = {"logits": np.mean([_margins(m[LABEL], x) for m in members], axis=0)}
+        if self.levels:
+            labels = np.tile(np.arange(self.classes), len(x))
+            each_class = _with_label(x.repeat(self.classes, axis=0), labels)
+        for index, count in enumerate(self.levels):
+            name = f"attribute_{index}"
+            chances = sum(_chances(m.get(name), each_class, count) for m in members) / len(members)
+            found[name] = np.reshape(chances, (len(x), self.classes, count))
+        return {name: values.astype(np.float32) for name, values in found.items()}
+
+    def without_attributes(self) -> Self:
+        members = [{LABEL: m[LABEL]} if LABEL in m else {} for m in self.members]
+        return type(self)(self.classes, (), members, self.score)
+
+    def save(self, folder: Path, facts: dict[str, Any]) -> None:
+        """Each booster is a file in XGBoost's own JSON format, and model.json lists them."""
+        files = {}
+        for number, member in enumerate(self.members):
+            for name, booster in member.items():
+                with atomic(file := folder / f"{name}-{number}.json") as scratch:
+                    scratch.write_bytes(booster.save_raw("json"))
+                files[file.name] = file_digest(file)
+        own = {"classes": self.classes, "levels": list(self.levels), "score": self.score}
+        write_json(folder / "model.json", facts | own | {"boosters": files})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = read_json(folder / "model.json")
+        members: list[Member] = [{} for _ in range(MEMBERS)]
+        for file, digest in stored["boosters"].items():
+            with reading(folder / file):
+                if file_digest(folder / file) != digest:
+                    raise ValueError("its checksum does not match")
+            name, _, number = Path(file).stem.rpartition("-")
+            members[int(number)][name] = xgboost.Booster(model_file=folder / file)
+        return cls(stored["classes"], stored["levels"], members, stored["score"])
+
+
+def _booster(
+    sides: list[tuple[Inputs, Integers, Floats]],
+    kinds: list[str],
+    values: int,
+    settings: Growing,
+    seed: int,
+    pace: int = 1,
+) -> xgboost.Booster:
+    """`sides` holds the rows to grow on, and those that tell when to stop."""
+    train, *validation = (
+        xgboost.DMatrix(x, y, weight=w / w.mean(), feature_types=kinds, enable_categorical=True)
+        for x, y, w in sides
+        if len(x)
+    )
+    many = {"objective": "multi:softprob", "num_class": values}
+    parameters = {
+        **(many if values > 2 else {"objective": "binary:logistic"}),
+        "grow_policy": "lossguide",
+        "max_depth": 0,
+        "max_leaves": settings.leaves,
+        "eta": min(pace * settings.shrinkage, 1),
+        "seed": seed,
+        **REGULARIZATION,
+        # A small table could not fill two leaves of the usual weight.
+        "min_child_weight": min(REGULARIZATION["min_child_weight"], train.num_row() / 100 / values),
+    }
+    stop = xgboost.callback.EarlyStopping(rounds=PATIENCE // pace, save_best=True)
+    return xgboost.train(
+        parameters,
+        train,
+        max(settings.rounds // pace, 1),
+        evals=[(rows, "validation") for rows in validation],
+        callbacks=[stop] if validation else [],
+        verbose_eval=False,
+    )
+
+
+def _scale(train: Rows) -> dict[str, Any]:
+    scores = train.x[:, -1:]
+    probabilities = bool(((scores >= 0) & (scores <= 1)).all())
+    calibration = Calibration.fit(as_logits(scores, probabilities), train.labels, train.weights)
+    if calibration.slope <= 0:
+        raise FairpipeError(
+            "score: a higher score must mean that the positive class is more likely, and here it "
+            "does not. If it is the other class's score, name that class with `positive`."
+        )
+    return {"probabilities": probabilities, "calibration": list(calibration)}
+
+
+def _with_label(x: Inputs, labels: Integers) -> Inputs:
+    return np.column_stack([x, labels.astype(np.float32)])
+
+
+def _margins(booster: xgboost.Booster, x: Inputs) -> Floats:
+    if not len(x):
+        return _margins(booster, np.zeros((1, x.shape[1]), dtype=np.float32))[:0]
+    margins = booster.inplace_predict(x, predict_type="margin", validate_features=False)
+    return margins.reshape(len(x), -1)
+
+
+def _chances(booster: xgboost.Booster | None, x: Inputs, values: int) -> Floats:
+    if booster is None:
+        return np.full((len(x), values), 1 / values)
+    margins = _margins(booster, x)
+    return softmax(margins, axis=1) if values > 2 else expit(margins * [-1, 1])

@@ -1,0 +1,61 @@
+"""A copy of a model folder whose rules are refitted to one site."""
+
+import shutil
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from fairpipe.data.prepared import codes_of, weights_of
+from fairpipe.decisions import adapt
+from fairpipe.errors import FairpipeError
+from fairpipe.fairness.calibration import Calibration
+from fairpipe.serving.card import CARD, Adaptation, Card
+from fairpipe.serving.site import NewSite
+from fairpipe.settings.methods import METHODS
+from fairpipe.storage import atomic, write_json
+
+
+def check_target(source: Path, target: Path) -> None:
+    if target.resolve().is_relative_to(source.resolve()) or target.exists():
+        raise FairpipeError(f"{target} exists, or lies within the model. Name a new folder.")
+
+
+def adapted_card(site: NewSite) -> Card:
+    model, origin, rows = site.model, site.origin, site.rows
+    card, policy = model.card, site.origin.policy.resolved
+    if len(rows) < (needed := adapt.rows_needed(policy)):
+        raise FairpipeError(
+            f"Adapting takes at least {needed:,} rows, and there are {len(rows):,}."
+        )
+    if len(card.classes) > 2 and card.strength is None:
+        raise FairpipeError("This model has no threshold and no tilt to refit. Use a dial model.")
+    labels = codes_of(rows["label"])
+    attributes = np.column_stack([codes_of(rows[name]) for name in card.attributes])
+    # A value that training never met is in none of the groups that the base can tell apart.
+    attributes[attributes >= [len(levels) for levels in origin.levels]] = -1
+
+    choices, outputs = [], None
+    for name, own in groupby(card.choices, key=lambda choice: choice.subset):
+        old = {choice.strength: choice for choice in own}
+        first, subset = next(iter(old.values())), model.subset_named(name)
+        if outputs is None or METHODS[card.method].subsets != "ignored":
+            outputs = site.outputs(first, subset)
+        calibration = Calibration(*first.calibration or ())
+        sample = adapt.site_sample(outputs, calibration, attributes, labels, weights_of(rows))
+        rules = {strength: choice.rule for strength, choice in old.items()}
+        refitted = adapt.adapted(rules, sample, policy, origin.min_cell_rows)
+        choices += [old[s].model_copy(update={"rule": rule}) for s, rule in refitted.items()]
+    known = {
+        "labelled": int((labels >= 0).sum()),
+        "with_attributes": int((attributes >= 0).any(1).sum()),
+    }
+    adaptation = Adaptation(rows=len(rows), **known)
+    return card.model_copy(update={"choices": choices, "adapted": adaptation})
+
+
+def write_copy(source: Path, target: Path, card: Card) -> None:
+    check_target(source, target)
+    with atomic(target) as folder:
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(".snakemake*"))
+        write_json(folder / CARD, card.model_dump(mode="json"))

@@ -1,0 +1,40 @@
+"""A model folder's base, whether trees or a network. Only a network imports torch."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpipe.data.features import Feature, as_codes, encode
+from fairpipe.decisions.base import Outputs
+from fairpipe.fairness.outcome import Subset
+from fairpipe.serving.card import Card
+
+Base = Callable[[NDArray[Any], Sequence[Feature], Subset], Outputs]
+"""From raw inputs, which the features describe unless they are pixels."""
+
+
+def open_base(folder: Path, card: Card) -> Base:
+    return _trees(folder, card) if card.is_grown else _network(folder, card)
+
+
+def _trees(folder: Path, card: Card) -> Base:
+    from fairpipe.methods.boosted import Boosted
+
+    trees = Boosted.load(folder)
+    return lambda raw, features, _: trees.outputs(as_codes(raw, features, card.encoding or ()))
+
+
+def _network(folder: Path, card: Card) -> Base:
+    from fairpipe.training.device import pick_device
+    from fairpipe.training.models import load_models, predict
+
+    network = load_models(folder)[card.point].to(pick_device())
+
+    def outputs(raw: NDArray[Any], features: Sequence[Feature], subset: Subset) -> Outputs:
+        x = encode(raw, features, card.encoding) if card.encoding else raw
+        return predict(network, x, np.arange(len(x)), subset).outputs
+
+    return outputs

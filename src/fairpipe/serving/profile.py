@@ -1,0 +1,89 @@
+"""What the training rows' inputs were like, and how far new rows depart from that."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpipe.settings.base import Settings
+
+BINS = 10
+TAIL = 0.005
+"""The range leaves out this share at either end, and so holds no one person's extreme."""
+SHIFTED = 0.15
+"""The share of the rows that would have to change bins for two columns to look alike."""
+
+
+class Profile(Settings):
+    """One input. A number's bins lie between `edges`, and a category's are its levels."""
+
+    shares: list[float]
+    """Of each bin, and then of the blanks or the other values."""
+    edges: list[float] | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, values: NDArray[Any], levels: int | None) -> Self:
+        """`values` holds numbers or, if there are `levels`, codes. NaN is a blank."""
+        known = values[~np.isnan(values)]
+        if levels is not None or not len(known):
+            empty = cls(shares=[0] * (1 + (levels or 0)))
+        else:
+            low, *edges, high = np.quantile(known, [TAIL, *np.arange(1, BINS) / BINS, 1 - TAIL])
+            edges = sorted(set(edges))
+            empty = cls(shares=[0] * (len(edges) + 2), edges=edges, low=low, high=high)
+        return empty.model_copy(update={"shares": list(empty.counts(values) / len(values))})
+
+    def counts(self, values: NDArray[Any]) -> NDArray[np.int64]:
+        known = values[~np.isnan(values)]
+        bins = known if self.edges is None else np.searchsorted(self.edges, known)
+        counts = np.bincount(
+            bins.astype(np.int64).clip(0, len(self.shares) - 1), minlength=len(self.shares)
+        )
+        counts[-1] += len(values) - len(known)
+        return counts
+
+
+@dataclass
+class Departure:
+    """Of one input, summed over the pieces of a table."""
+
+    profile: Profile
+    counts: NDArray[np.int64] | None = None
+    outside: int = 0
+    far: int = 0
+    """Rows that lie outside the range by more than its own width."""
+
+    def add(self, values: NDArray[Any]) -> None:
+        found = self.profile.counts(values)
+        self.counts = found if self.counts is None else self.counts + found
+        if (low := self.profile.low) is not None and (high := self.profile.high) is not None:
+            beyond = np.maximum(low - values, values - high)
+            self.outside += int((beyond > 0).sum())
+            self.far += int((beyond > (high - low or np.inf)).sum())
+
+    @property
+    def rows(self) -> int:
+        return 0 if self.counts is None else int(self.counts.sum())
+
+    @property
+    def has_left_range(self) -> bool:
+        """By chance a hundredth of the rows lie outside, and in a long tail some lie far out."""
+        most = self.outside > max(0.25 * self.rows, 4)
+        return most or self.far > 0.02 * self.rows
+
+    @property
+    def moved(self) -> float:
+        """The total variation distance, less what sampling alone would give."""
+        expected = np.array(self.profile.shares)
+        if self.counts is None:
+            return 0.0
+        noise = np.sqrt(2 / np.pi * expected * (1 - expected) / self.rows).sum()
+        return max(float(np.abs(self.counts / self.rows - expected).sum() - noise) / 2, 0)
+
+    @property
+    def has_shifted(self) -> bool:
+        # McDiarmid's bound on that distance, at a risk of one in a thousand.
+        return self.moved > max(SHIFTED, np.sqrt(np.log(1000) / (2 * self.rows)))
