@@ -4,9 +4,10 @@ import sys
 from argparse import Namespace
 
 from fairpipe.auditing import check_folder
-from fairpipe.checking import check_report
+from fairpipe.checking import check_site
 from fairpipe.cli.flags import reading_settings
 from fairpipe.errors import NOT_PASSED
+from fairpipe.reporting.report.check import check_report
 from fairpipe.serving.model import Model
 from fairpipe.serving.site import NewSite
 
@@ -15,9 +16,8 @@ def check(arguments: Namespace) -> None:
     path, folder = arguments.input, arguments.output
     check_folder(folder, path)
     model = Model(arguments.model, arguments.plugin)
-    report = check_report(
-        NewSite.read(model, path, arguments.images, reading_settings(arguments)), path.name
-    )
+    site = NewSite.read(model, path, arguments.images, reading_settings(arguments))
+    report = check_report(check_site(site, f"Check of {path.name}"))
     report.write(folder)
     print(*report.summary, f"Open {folder / 'report.html'}", sep="\n")
     if arguments.require_pass and report.verdict["verdict"] != "pass":

@@ -51,7 +51,7 @@ class Evidence:
     left_out: Sequence[str]
     """Sentences on the rows that were read, and that no figure or no group holds."""
     untested: pd.DataFrame | None = None
-    """The rows that were only trained on."""
+    """The rows that were only trained on, or that an audit could not judge."""
     restricted: bool = False
     has_scores: bool = True
     known_scale: bool = True
@@ -62,6 +62,13 @@ class Evidence:
     @cached_property
     def sites(self) -> list[str]:
         return list(self._site.cat.categories) if self.has_sites else []
+
+    @property
+    def untested_sites(self) -> list[str]:
+        """Those that were only trained on."""
+        if not self.has_sites or self.untested is None or "domain" not in self.untested:
+            return []
+        return sorted(set(self.untested["domain"]) - set(self.sites))
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.evaluation.evidence import Evidence
-from fairpipe.fairness.accuracy import accuracy_changes
+from fairpipe.fairness.accuracy import Z_95, accuracy_changes
 from fairpipe.fairness.groups import group_figures
 from fairpipe.fairness.outcome import each_and_all, group_ids
 from fairpipe.fairness.scores import Booleans, Integers
@@ -43,6 +43,19 @@ def group_table(evidence: Evidence, method: str, *, by_site: bool = False) -> pd
     unknown = [] if evidence.known_scale else CALIBRATION
     unknown = unknown if evidence.has_scores else ["auroc", *CALIBRATION]
     return pd.concat(tables, ignore_index=True).drop(columns=unknown)
+
+
+def decision_shares(evidence: Evidence) -> pd.DataFrame:
+    """For the groups of each attribute, the share flagged or, of more classes, given each."""
+    outcome, tables = evidence.outcomes[evidence.chosen].at(_shown_rows(evidence)), []
+    for name, codes in zip(evidence.attributes, outcome.attributes.T, strict=True):
+        groups = [f"{name}: {level}" for level in evidence.rows[name].cat.categories]
+        for decision in [1] if evidence.binary else range(len(evidence.classes)):
+            found = tally(outcome, codes, outcome.decisions == decision, len(groups))
+            share, low, high = found.bounded(Z_95)
+            figures = {"rows": found.rows, "share": share, "low": low, "high": high}
+            tables.append(pd.DataFrame({"group": groups, "decision": decision, **figures}))
+    return pd.concat(tables, ignore_index=True).query("rows > 0")
 
 
 def hidden_rows(evidence: Evidence) -> int:

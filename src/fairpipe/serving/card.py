@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fairpipe.decisions.rule import Rule
 from fairpipe.errors import FairpipeError
+from fairpipe.fairness.verdict import Answer
 from fairpipe.serving.profile import Profile
 from fairpipe.settings.base import Settings, parse
 from fairpipe.settings.cohort import Cohort, Images
@@ -37,7 +38,7 @@ class Choice(Settings):
 class TestedSite(Settings):
     site: str
     rows: int
-    verdict: str
+    verdict: Answer
     gap: float | None
     low: float
     high: float

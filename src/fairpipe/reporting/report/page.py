@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from fairpipe.evaluation.evidence import Evidence, by_rows
 from fairpipe.evaluation.groups import group_table
+from fairpipe.evaluation.verdict import Verdict
 from fairpipe.reporting.report import answer, groups, plots, verdict
 from fairpipe.reporting.report.words import percent
 from fairpipe.reporting.style import styled
@@ -59,17 +60,10 @@ class Report:
 
 @styled()
 def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> Report:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     headline, judged = verdict.headline(evidence), verdict.sentences(evidence)
     findings = answer.findings(evidence)
     warnings = [*answer.weak_sites(evidence), *opening.warnings, *groups.levelling_down(evidence)]
-    html = templates.get_template("page.html").render(
+    html = _template().render(
         title=evidence.title,
         headline=headline,
         judged=judged,
@@ -81,6 +75,37 @@ def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> Rep
     )
     summary = [headline, *judged, *opening.about, *findings, *(f"Warning: {w}" for w in warnings)]
     return Report(html, evidence.verdict.as_json() | {"model": opening.model}, summary)
+
+
+def render_unlabelled(
+    title: str, found: Verdict, judged: list[str], opening: Opening, sections: Sequence[Section]
+) -> Report:
+    headline = {
+        "fail": "Fail: a group is shown to be served worse than the tolerance allows.",
+        "cannot_tell": "Cannot tell: without labels, the model cannot be shown to be fair.",
+    }[found.verdict]
+    html = _template().render(
+        title=title,
+        headline=headline,
+        judged=judged,
+        opening=opening,
+        findings=[],
+        warnings=opening.warnings,
+        sites=Table("", [], []),
+        sections=sections,
+    )
+    summary = [headline, *judged, *opening.about, *(f"Warning: {w}" for w in opening.warnings)]
+    return Report(html, found.as_json() | {"model": None}, summary)
+
+
+def _template() -> jinja2.Template:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template("page.html")
 
 
 def _trade_off(evidence: Evidence) -> Section:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fairpipe.errors import listing
 from fairpipe.evaluation.evidence import Evidence
-from fairpipe.evaluation.verdict import Count, Shortfall, SmallGroup
+from fairpipe.evaluation.verdict import Count, Shortfall, SmallGroup, Verdict
 from fairpipe.reporting.report.words import VERDICTS, as_stated, group_name, some
 
 
@@ -30,6 +30,10 @@ def sentences(evidence: Evidence) -> list[str]:
         *_sites(evidence),
         *_omitted(evidence),
     ]
+
+
+def without_labels(evidence: Evidence, verdict: Verdict) -> list[str]:
+    return [_policy(evidence), *([] if verdict.worst.gap is None else [_worst(evidence)])]
 
 
 def _policy(evidence: Evidence) -> str:
@@ -110,8 +114,7 @@ def _sites(evidence: Evidence) -> Iterator[str]:
 
 def _omitted(evidence: Evidence) -> Iterator[str]:
     yield from evidence.left_out
-    if evidence.has_sites and evidence.untested is not None and len(evidence.untested):
-        untested = set(evidence.untested["domain"]) - set(evidence.sites)
-        yield f"These sites were only trained on, and not tested: {listing(sorted(untested))}."
+    if untested := evidence.untested_sites:
+        yield f"These sites were only trained on, and not tested: {listing(untested)}."
     if absent := set(evidence.classes) - set(evidence.rows["label"]):
         yield f"No tested row has the class {listing(sorted(absent))}."
