@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from fairpipe.errors import listing
 from fairpipe.evaluation.groups import decision_shares
 from fairpipe.evaluation.site_check import SiteCheck
+from fairpipe.evaluation.verdict import Site
 from fairpipe.reporting.report import verdict
 from fairpipe.reporting.report.page import Opening, Report, Section, render, render_unlabelled
 from fairpipe.reporting.report.words import VERDICTS, as_stated, in_percent, percent
@@ -18,7 +19,9 @@ UNKNOWN = (
 
 
 def check_report(check: SiteCheck) -> Report:
-    opening = Opening([*_flag_rate(check), _inputs_in_words(check), *_before(check)], check.cautions)
+    opening = Opening(
+        [*_flag_rate(check), _inputs_in_words(check), *_before(check)], check.cautions
+    )
     sections = [_inputs(check), _decisions(check), *_tested(check)]
     if check.labelled:
         report = render(check.labelled, opening, sections)
@@ -109,18 +112,16 @@ def _decisions(check: SiteCheck) -> Section:
 
 def _tested(check: SiteCheck) -> Iterator[Section]:
     scale = check.decided.policy.criterion.scale
-    here = replace(check.verdict.worst, site="These rows")
+    found, worst = check.verdict, check.verdict.worst
+    here = Site("These rows", found.rows, found.verdict, worst.gap, worst.low, worst.high)
     rows: list[list[Cell]] = [
         [
-            str(site.site),
-            f"{count:,}",
-            VERDICTS[answer],
+            site.site,
+            f"{site.rows:,}",
+            VERDICTS[site.verdict],
             as_stated((site.gap, site.low, site.high), scale),
         ]
-        for site, count, answer in [
-            (here, check.verdict.rows, check.verdict.verdict),
-            *((site, site.rows, site.verdict) for site in check.tested),
-        ]
+        for site in (here, *check.tested)
     ]
     if check.tested:
         header = ["Site", "Rows", "Verdict", f"Worst {scale.noun}"]
