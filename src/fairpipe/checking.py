@@ -1,4 +1,4 @@
-"""A model at a new site: how the inputs differ, whom it flags and, with labels, its verdict."""
+"""A model at a new site: how its inputs differ, whom it flags and, with labels, its verdict."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -6,27 +6,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from reporting.pages import TREES, build, text_of
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from sklearn.metrics import balanced_accuracy_score
-from tiny import own_experiment, planted_table, unfair_table
-
-from fairpipe import api
+from tiny import planted_table, unfair_table
 
 AWKWARD = ["<script>alert(1)</script>", "a|b", "50%_x", "../x", "=1+1", "$x$ {{ 7 }}"]
-METHODS = {"erm": {}, "dial": {}, "threshold_optimizer": {}}
-
-
-def build(folder, table, **changes):
-    experiment = own_experiment(
-        folder, table, **{"methods": METHODS, "sensitive": ["sex"]} | changes
-    )
-    api.build("own", {"hardware": "cpu", "experiments": {"own": experiment}}, results=folder)
-    return folder / "experiments/own/report.html"
-
-
-def text_of(report):
-    return " ".join(report.read_text().replace("&#39;", "'").split())
+METHODS = dict.fromkeys(["erm", "dial", "threshold_optimizer"], TREES)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +21,7 @@ def report(tmp_path_factory):
     table = unfair_table(9000)
     table["kind"] = np.resize(AWKWARD, len(table))
     table["site"] = table["site"].replace({"west": AWKWARD[0], "south": AWKWARD[3]})
-    sites = {"held_out": [AWKWARD[0], AWKWARD[3]], "title": AWKWARD[0]}
+    sites = {"held_out": [AWKWARD[0], AWKWARD[3]], "title": AWKWARD[0], "methods": METHODS}
     return build(tmp_path_factory.mktemp("report"), table, sensitive=["sex", "kind"], **sites)
 
 
@@ -97,7 +84,7 @@ def test_it_opens_with_the_verdict_on_the_rule_that_validation_chose(report):
     rows = pd.read_parquet(report.with_name("predictions.parquet")).query("subset == 'sex+kind'")
     rows = rows[(rows["method"] == "dial") & (rows["strength"] == verdict["model"]["strength"])]
     accuracy = 100 * balanced_accuracy_score(rows["label"], rows["decision"])
-    assert f"<h2>{verdict['summary'][0]}</h2>" in page
+    assert verdict["summary"][0] in page
     assert f"Its balanced accuracy is {accuracy:.1f}%" in page
     assert ("Use Dial" in page) == (verdict["verdict"] == "pass")
     assert "it is fairer than ERM" in page
@@ -105,8 +92,32 @@ def test_it_opens_with_the_verdict_on_the_rule_that_validation_chose(report):
     assert "ThresholdOptimizer (needs the attributes)" in page
     assert "NEW_ROWS -o" in page
     assert "Nothing helped" not in page
+    assert "is fair to" not in page
+    assert "source figures of all folds together" in page
     assert "better than guessing" not in page
     assert "collapsed" not in page
+
+
+def test_it_gives_what_adapting_did_at_the_held_out_sites(report):
+    strength = json.loads(report.with_name("verdict.json").read_text())["model"]["strength"]
+    rule = f"method == 'dial' and subset == 'sex+kind' and strength == {strength}"
+    plain, adapted = (
+        pd.read_csv(report.with_name(name)).query(rule).set_index("held_out")["eo_gap"]
+        for name in ("metrics.csv", "adaptation.csv")
+    )
+    rows = pd.read_parquet(report.with_name("splits.parquet"))["domain"].value_counts()
+    before, after = (100 * np.average(gaps, weights=rows[gaps.index]) for gaps in (plain, adapted))
+    assert f"mean gap from {before:.1f} to {after:.1f}" in text_of(report)
+    assert "Too few sites were measured to tell whether adapting helps" in text_of(report)
+
+
+def test_a_user_s_own_score_is_the_baseline(tmp_path):
+    table = unfair_table(5000).eval("risk = signal_1 + 0.6 * proxy")
+    page = text_of(
+        build(tmp_path, table, score="risk", methods={"dial": TREES | {"base": "score"}})
+    )
+    assert "it is fairer than your model" in page
+    assert "ERM" not in page
 
 
 def test_it_says_when_nothing_helped_and_why(tmp_path):
@@ -116,26 +127,28 @@ def test_it_says_when_nothing_helped_and_why(tmp_path):
     page = text_of(build(tmp_path, table))
     assert "Nothing helped" in page
     assert "Use " not in page
-    assert "<h2>Fail: " in page
+    assert "Fail: " in page
     assert "The inputs say little about 'sex'" in page
 
 
 def test_it_does_not_blame_the_inputs_when_one_of_them_is_the_attribute(tmp_path):
     table = planted_table(4000).assign(proxy=lambda t: 1.0 * (t["sex"] == "F"))
     table["outcome"] ^= (table["sex"] == "F") & (table["age"] % 3 == 0)
-    page = text_of(build(tmp_path, table, methods={"trees": {"rounds": 1, "leaves": 2}}))
+    page = text_of(
+        build(tmp_path, table, methods={"trees": {"rounds": 1, "leaves": 2}}, store_embeddings=True)
+    )
     assert (
         pd.read_csv(tmp_path / "experiments/own/probes.csv")
         .query("predicts == 'sex'")["auroc"]
         .max()
         < 0.6
     )
-    assert "<h2>Fail: " in page
+    assert "Fail: " in page
     assert "say little" not in page
 
 
 def test_a_dial_s_own_criterion_is_the_one_that_it_is_judged_by(tmp_path):
-    methods = {"erm": {}, "dial": {"criterion": "demographic_parity"}}
+    methods = {"erm": TREES, "dial": TREES | {"criterion": "demographic_parity"}}
     page = text_of(build(tmp_path, unfair_table(4000), methods=methods))
     assert "The policy is demographic parity" in page
     assert "in the flag rate" in page
@@ -164,8 +177,8 @@ def test_it_says_when_scores_have_collapsed(tmp_path):
 
 def test_restricted_data_leaves_no_image_in_it(tmp_path):
     settings = {"images": True, "methods": {"erm": {}, "dirt": {}}}
-    assert "data:image/png" in text_of(build(tmp_path, planted_table(300), **settings))
-    page = text_of(build(tmp_path, planted_table(300), **settings, restricted=True))
+    assert "data:image/png" in build(tmp_path, planted_table(300), **settings).read_text()
+    page = build(tmp_path, planted_table(300), **settings, restricted=True).read_text()
     assert "data:image" not in page
     assert "Samples are withheld" in page
 

@@ -1,11 +1,11 @@
 """The cells of the tested rows that are too small to enter the mean gaps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from fairpipe.evaluation.results import Results
-from fairpipe.fairness.outcome import nonempty_subsets
+from fairpipe.fairness.outcome import Subset, nonempty_subsets
 from fairpipe.settings.experiment import subset_name
 
 COLUMNS = ["held_out", "subset", "class", "group", "rows"]
@@ -22,11 +22,14 @@ def small_cells(results: Results) -> pd.DataFrame:
 
 
 def small_cells_of(
-    sites: Iterable[tuple[str | None, pd.DataFrame]], names: list[str], least: int
+    sites: Iterable[tuple[str | None, pd.DataFrame]],
+    names: list[str],
+    least: int,
+    subsets: Sequence[Subset] = (),
 ) -> pd.DataFrame:
     cells = []
     for site, rows in sites:
-        for subset in nonempty_subsets(len(names)):
+        for subset in subsets or nonempty_subsets(len(names)):
             sizes = rows.groupby(["label", *(names[i] for i in subset)], observed=True).size()
             cells += [
                 (site, subset_name(subset, names), label, " + ".join(group), size)

@@ -1,22 +1,26 @@
 """What a report is made from, whether by an experiment or by an audit of someone else's scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fairpipe.data.prepared import codes_of, people_of, weights_of
+from fairpipe.evaluation.cells import small_cells_of
 from fairpipe.evaluation.predictions import Decided
 from fairpipe.evaluation.verdict import Verdict, name_verdict
-from fairpipe.fairness.accuracy import Accuracies, accuracies
+from fairpipe.fairness.accuracy import accuracies
 from fairpipe.fairness.bootstrap import Interval, MeanGap, draw_rows
 from fairpipe.fairness.groups import decision_rates
-from fairpipe.fairness.outcome import Outcome
+from fairpipe.fairness.outcome import Outcome, each_and_all
 from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.scores import Integers
 from fairpipe.fairness.verdict import Judgement, judge
+
+LEAST_SITES = 5
+"""Fewer say too little of the next one."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,24 @@ class Evidence:
         return sorted(set(self.untested["domain"]) - set(self.sites))
 
     @cached_property
+    def withheld_sites(self) -> list[str]:
+        """Those of so few people that restricted data may give no figure for them."""
+        people = self.rows["group_id"].groupby(self._site).nunique()
+        return [site for site in self.sites if people[site] < self.least_people]
+
+    @property
+    def least_people(self) -> int:
+        """That a figure which is shown must rest on."""
+        return self.min_cell_rows if self.restricted else 0
+
+    @cached_property
+    def omitted_cells(self) -> pd.DataFrame:
+        """Those too small for the mean gap over all sites. `class` is blank if it ignores that."""
+        by_class = self.policy.criterion.rates[-1].among is not None
+        rows, names = self.rows if by_class else self.rows.assign(label=""), list(self.attributes)
+        return small_cells_of([(None, rows)], names, self.min_cell_rows, each_and_all(len(names)))
+
+    @cached_property
     def outcomes(self) -> dict[str, Outcome]:
         rows = self.rows
         sites = codes_of(self._site) if self.has_sites else None
@@ -107,17 +129,21 @@ class Evidence:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return name_verdict(
+        found = name_verdict(
             self.summary.judgement,
             self.policy,
             self.rows.assign(domain=self._site),
             self.attributes,
-            least_people=self.min_cell_rows if self.restricted else 0,
+            least_people=self.least_people,
         )
+        return replace(found, sites=[s for s in found.sites if s.site not in self.withheld_sites])
 
     @cached_property
-    def site_accuracies(self) -> Accuracies:
-        return accuracies(self.outcomes[self.chosen], codes_of(self._site), len(self.sites) or 1)
+    def site_accuracies(self) -> pd.DataFrame:
+        """The fields of `Accuracies`, for each site that is not withheld."""
+        found = accuracies(self.outcomes[self.chosen], codes_of(self._site), len(self.sites) or 1)
+        table = pd.DataFrame(vars(found), self.sites or None)
+        return table.loc[[site.site for site in self.verdict.sites]]
 
     @cached_property
     def picked(self) -> pd.DataFrame:

@@ -6,15 +6,9 @@ import pandas as pd
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.evaluation.predictions import default_rule
-from fairpipe.evaluation.probes import inputs_reveal
 from fairpipe.evaluation.results import POINT, Results
-from fairpipe.fairness.comparisons import Cells
-from fairpipe.fairness.verdict import z_to_fail
 from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS
-
-SAYS_LITTLE = 0.65
-"""A probe's AUROC for an attribute."""
 
 
 def experiment_evidence(results: Results) -> Evidence:
@@ -59,29 +53,7 @@ def recommended(results: Results, measured: pd.DataFrame) -> str | None:
     if usable["merit"][usable["part"] == "validation"].isna().all():
         return None
     rule = "within_tolerance" if settings.policy else "smallest_gap_within"
-    selection = Selection.model_validate({"rule": rule, **dict(settings.report)})
-    return results.pick(usable, "method", selection)
-
-
-def other_picks(results: Results, chosen: str) -> dict[str, str]:
-    """Each site without whose rows another method is picked. It is a source in the other folds."""
-    picks = {
-        site: recommended(results, rows) for site, rows in results.measured.groupby("held_out")
-    }
-    return {site: method for site, method in picks.items() if method and method != chosen}
-
-
-def blind_spots(results: Results, evidence: Evidence) -> list[str]:
-    """The attributes with a gap left that a table's inputs are shown to say little about."""
-    if results.layout.settings.images:  # a probe's failure on raw pixels would prove nothing
-        return []
-    cells: Cells = evidence.summary.judgement.cells
-    worse, _, lows = cells.least_gaps(
-        evidence.policy.criterion.scale, z_to_fail(cells.pair_count())
+    selection = Selection.model_validate(
+        {"rule": rule, "accuracy_loss": settings.report.accuracy_loss}
     )
-    uneven = {tuple(cells.group(cell)) for cell in worse[(lows > 0) & (cells.scope[worse] == 0)]}
-    return [
-        name
-        for index, name in enumerate(evidence.attributes)
-        if (index,) in uneven and inputs_reveal(results.folds[0], index) < SAYS_LITTLE
-    ]
+    return results.pick(usable, "method", selection)

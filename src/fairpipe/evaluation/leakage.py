@@ -2,8 +2,23 @@
 
 import pandas as pd
 
-from fairpipe.evaluation.probes import label_reveals
-from fairpipe.evaluation.results import Results
+from fairpipe.evaluation.probes import PROBE_METRICS, label_reveals
+from fairpipe.evaluation.results import Results, over_seeds
+
+LABEL_ALONE = "true label alone"
+"""In place of a method, for what a perfect classifier would leak."""
+
+
+def probe_summary(results: Results) -> pd.DataFrame:
+    """The strongest probe's figures over seeds, by `predicts`, method, variant and embedding."""
+    probes = results.probes[results.probes["subset"] != "none"]
+    of_target = probes[probes["predicts"] == "target"]
+    leaks = strongest(pd.concat([of_target, protected(probes)]), "auroc")
+    reference = label_reference(results).assign(
+        method=LABEL_ALONE, variant="", embedding="", seed=0
+    )
+    keys = ["predicts", "method", "variant", "embedding"]
+    return over_seeds(pd.concat([leaks, reference]), keys, list(PROBE_METRICS))
 
 
 def label_reference(results: Results) -> pd.DataFrame:

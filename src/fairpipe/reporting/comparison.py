@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.evaluation import differences
-from fairpipe.evaluation.leakage import label_reference, protected, strongest
+from fairpipe.evaluation.leakage import LABEL_ALONE, probe_summary
 from fairpipe.evaluation.results import Results, over_seeds
 from fairpipe.reporting import notes
 from fairpipe.reporting.columns import COLUMNS, headings, numbers
@@ -25,7 +25,8 @@ QUALITY = {
 
 
 def comparison(results: Results) -> str:
-    probed = [leakage(results)] if results.layout.settings.store_embeddings else []
+    is_probed = results.layout.settings.store_embeddings
+    probed = [leakage(results, probe_summary(results))] if is_probed else []
     details = [_differences(results), *probed, translators(results)]
     sections = [table.markdown(level=2) for table in details if table.rows]
     return "\n".join([_methods(results).markdown(), *sections])
@@ -47,6 +48,8 @@ def point_name(variant: str, strength: float) -> str:
 
 
 def _named(method: str, variant: str, strength: float = np.nan) -> str:
+    if method == LABEL_ALONE:
+        return method.capitalize()
     needs = "needs the attributes" if METHODS[method].needs_attributes else ""
     details = ", ".join(filter(None, [point_name(variant, strength), needs]))
     return METHODS[method].title + (f" ({details})" if details else "")
@@ -103,20 +106,12 @@ def _differences(results: Results) -> Table:
     )
 
 
-def leakage(results: Results) -> Table:
-    probes = results.probes[results.probes["subset"] != "none"]
-    of_target = probes[probes["predicts"] == "target"]
-    leaks = strongest(pd.concat([of_target, protected(probes)]), "auroc")
-    summary = over_seeds(leaks, ["predicts", "method", "variant", "embedding"], list(PROBED))
-    reference = over_seeds(label_reference(results).assign(seed=0), ["predicts"], list(PROBED))
-    rows: list[list[Cell]] = []
-    for name in ["target", *results.prepared.attribute_names]:
-        rows += [
-            [name, _named(method, variant), embedding, *numbers(row, PROBED)]
-            for (method, variant, embedding), row in summary.loc[name].iterrows()
-        ]
-        if name != "target":
-            rows.append([name, "True label alone", "", *numbers(reference.loc[name], PROBED)])
+def leakage(results: Results, summary: pd.DataFrame) -> Table:
+    rows: list[list[Cell]] = [
+        [name, _named(method, variant), embedding, *numbers(row, PROBED)]
+        for name in ["target", *results.prepared.attribute_names]
+        for (method, variant, embedding), row in summary.loc[name].iterrows()
+    ]
     kinds = ", ".join(results.layout.settings.probes.kinds)
     return Table(
         "What probes recover",

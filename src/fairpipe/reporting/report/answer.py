@@ -1,17 +1,17 @@
 """What follows the verdict: how accurate the model is, and what of that is more than chance."""
 
 from collections.abc import Iterator
-from itertools import compress
 from math import isnan
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.cells import small_cells_of
-from fairpipe.evaluation.evidence import Evidence, Summary, by_rows
+from fairpipe.evaluation.evidence import LEAST_SITES, Evidence, Summary, by_rows
+from fairpipe.evaluation.operating_point import point_reached
 from fairpipe.reporting.report.words import (
     UNMEASURED,
     VERDICTS,
     as_gap,
     as_stated,
+    gap_figure,
     in_percent,
     mid_sentence,
     percent,
@@ -20,7 +20,6 @@ from fairpipe.reporting.report.words import (
 from fairpipe.reporting.table import Cell, Number, Table
 
 LEAST_SITE_ROWS = 50
-LEAST_SITES = 5
 
 
 def findings(evidence: Evidence) -> list[str]:
@@ -30,27 +29,40 @@ def findings(evidence: Evidence) -> list[str]:
         name = mid_sentence(evidence.names[evidence.baseline])
         accuracy += f", against {percent(baseline.accuracy.estimate)}% for {name}"
     gaps = _mean_gap(evidence) if evidence.verdict.beats_guessing else ()
-    return [f"{accuracy}.", *_over_sites(evidence), *gaps]
+    return [*_rates(evidence), f"{accuracy}.", *_over_sites(evidence), *gaps]
+
+
+def _rates(evidence: Evidence) -> Iterator[str]:
+    if rates := evidence.rates(evidence.chosen):
+        yield (
+            f"It flags {percent(rates['flag_rate'])}% of the rows, finds {percent(rates['tpr'])}% "
+            f"of the positives, and clears {percent(1 - rates['fpr'])}% of the negatives."
+        )
+
+
+def missed_point(evidence: Evidence) -> list[str]:
+    if not ((reached := point_reached(evidence)) and reached.is_far):
+        return []
+    point = evidence.policy.point
+    cause = (
+        "Many rows have the very same score, and no threshold can part them."
+        if reached.for_ties
+        else "These rows differ from those on which the threshold was set."
+    )
+    name = point.kind.replace("_", " ")
+    return [f"The policy is {point.words}, but the {name} here is {reached.share:.1%}. {cause}"]
 
 
 def _mean_gap(evidence: Evidence) -> Iterator[str]:
     found, scale = evidence.summary, evidence.policy.criterion.scale
-    names, least = list(evidence.attributes), evidence.min_cell_rows
+    least = evidence.min_cell_rows
     if isnan(found.gap.estimate):
         yield f"Its mean {scale.noun} cannot be measured: no two groups have {least} rows each."
         return
-    floor = scale.spelled(scale.stated(found.floor), unit=False)
-    sentence = (
-        f"The mean {scale.noun} between two groups is {as_gap(found.gap, scale, unit=True)}, and "
-        f"chance alone would give a floor of {floor}."
-    )
-    if evidence.policy.criterion.rates[-1].among is None:
-        rows = evidence.rows.assign(label="")  # its rates are among all rows of a group
-    else:
-        rows = evidence.rows
-    small = small_cells_of([(None, rows)], names, least)
-    small = small[small["subset"].isin([*names, "+".join(names)])]
-    if len(small):
+    sentence = f"The mean {scale.noun} between two groups is {as_gap(found.gap, scale, unit=True)}."
+    if not isnan(found.floor):
+        sentence += f" Chance alone would give a floor of {gap_figure(found.floor, scale)}."
+    if len(small := evidence.omitted_cells):
         cells = (
             f"{group}{f' of class {label}' * bool(label)} ({size})"
             for label, group, size in small[["class", "group", "rows"]].itertuples(index=False)
@@ -68,8 +80,7 @@ def _mean_gap(evidence: Evidence) -> Iterator[str]:
         )
         yield (
             f"By that mean it is {relation} {mid_sentence(evidence.names[evidence.baseline])}, at "
-            f"{scale.spelled(scale.stated(theirs))}. The gap changes by "
-            f"{in_percent(found.against_baseline, ' points', '+z.1f')}."
+            f"{gap_figure(theirs, scale, unit=True)}."
         )
 
 
@@ -77,6 +88,8 @@ def against_baseline(summary: Summary) -> str:
     _, low, high = summary.against_baseline
     if isnan(low):
         return UNMEASURED
+    if not summary.judgement.pooled.beats_guessing:
+        return "may only guess"
     return "fairer" if high < 0 else "less fair" if low > 0 else "not distinguishable"
 
 
@@ -84,7 +97,7 @@ def _over_sites(evidence: Evidence) -> Iterator[str]:
     sites, scale = evidence.verdict.sites, evidence.policy.criterion.scale
     usable = [
         (accuracy, site.gap, site.site)
-        for site, accuracy in zip(sites, evidence.site_accuracies.estimate, strict=False)
+        for site, accuracy in zip(sites, evidence.site_accuracies["estimate"], strict=True)
         if site.rows >= LEAST_SITE_ROWS and site.gap is not None and not isnan(accuracy)
     ]
     parts = []
@@ -106,6 +119,11 @@ def _over_sites(evidence: Evidence) -> Iterator[str]:
     named = {name for *_, name in usable}
     if others := [f"{s.site!r} ({s.rows:,} rows)" for s in sites if s.site not in named]:
         parts.append(f"Too small, or too uniform, to count as a site here: {some(others, 6)}.")
+    if withheld := len(evidence.withheld_sites):
+        parts.append(
+            f"The data is restricted, so {withheld} site(s) of under {evidence.least_people} "
+            "people have no figures of their own."
+        )
     if parts:
         yield " ".join(parts)
 
@@ -114,10 +132,10 @@ def nothing_helped(evidence: Evidence) -> list[str]:
     rivals = [m for m in evidence.names if m not in (evidence.baseline, *evidence.yardsticks)]
     if not rivals or any(against_baseline(evidence.summaries[m]) == "fairer" for m in rivals):
         return []
-    baseline = evidence.names[evidence.baseline]
+    baseline = mid_sentence(evidence.names[evidence.baseline])
     sentence = (
-        "Nothing helped: no method that decides without the attributes has a held-out gap that is "
-        f"clearly smaller than {baseline}'s."
+        "Nothing helped: no method that decides without the attributes both beats guessing and "
+        f"has a held-out gap that is clearly smaller than {baseline}'s."
     )
     if evidence.summaries[evidence.baseline].gap.low == 0:
         sentence += f" But {baseline}'s own may be chance alone, so a gain could hardly show."
@@ -127,8 +145,8 @@ def nothing_helped(evidence: Evidence) -> list[str]:
 def weak_sites(evidence: Evidence) -> list[str]:
     """A small site is not named for its size alone: it must be clearly worse than the whole."""
     found = evidence.site_accuracies
-    is_weak = ~found.beats_guessing & (found.high < evidence.summary.accuracy.estimate)
-    sites = compress(evidence.verdict.sites, is_weak)
+    is_weak = ~found["beats_guessing"] & (found["high"] < evidence.summary.accuracy.estimate)
+    sites = (site for site in evidence.verdict.sites if is_weak[site.site])
     weak = [site.site for site in sites if site.rows >= LEAST_SITE_ROWS]
     return [f"At {listing(weak)}, the model may be hardly better than guessing."] if weak else []
 
@@ -141,9 +159,9 @@ def by_site(evidence: Evidence) -> Table:
             f"{site.rows:,}",
             VERDICTS[site.verdict],
             as_stated((site.gap, site.low, site.high), scale),
-            in_percent((found.estimate[at], found.low[at], found.high[at])),
+            in_percent(tuple(found.loc[site.site, ["estimate", "low", "high"]])),
         ]
-        for at, site in enumerate(evidence.verdict.sites)
+        for site in evidence.verdict.sites
     ]
     header = ["Site", "Rows", "Verdict", f"Worst {scale.noun}", "Balanced accuracy"]
     note = "In brackets are the bounds on the true figure. Gaps are in percentage points."
@@ -165,7 +183,7 @@ def by_method(evidence: Evidence) -> Table:
                 in_percent(found.accuracy),
                 percent(means.loc[method, "auroc"]),
                 as_gap(found.gap, scale),
-                "-" if isnan(found.floor) else scale.spelled(scale.stated(found.floor), unit=False),
+                gap_figure(found.floor, scale),
                 Number(means.loc[method, "score_sd"], 2),
                 "" if method == evidence.baseline else against_baseline(found),
             ]

@@ -115,13 +115,8 @@ def _tested(check: SiteCheck) -> Iterator[Section]:
     found, worst = check.verdict, check.verdict.worst
     here = Site("These rows", found.rows, found.verdict, worst.gap, worst.low, worst.high)
     rows: list[list[Cell]] = [
-        [
-            site.site,
-            f"{site.rows:,}",
-            VERDICTS[site.verdict],
-            as_stated((site.gap, site.low, site.high), scale),
-        ]
-        for site in (here, *check.tested)
+        [s.site, f"{s.rows:,}", VERDICTS[s.verdict], as_stated((s.gap, s.low, s.high), scale)]
+        for s in (here, *check.tested)
     ]
     if check.tested:
         header = ["Site", "Rows", "Verdict", f"Worst {scale.noun}"]

@@ -9,52 +9,61 @@ from markupsafe import Markup
 from PIL import Image
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.evidence import Evidence, by_rows
-from fairpipe.evaluation.experiment import SAYS_LITTLE, blind_spots, other_picks
 from fairpipe.evaluation.results import Results
+from fairpipe.evaluation.training import SAYS_LITTLE, TRANSFERRED, Training
 from fairpipe.reporting import comparison, notes
-from fairpipe.reporting.report import answer
+from fairpipe.reporting.report import adaptation, answer
 from fairpipe.reporting.report.page import Opening, Report, Section, render
-from fairpipe.reporting.report.words import percent
+from fairpipe.reporting.report.words import gap_figure, mid_sentence, percent
 from fairpipe.reporting.table import Cell, Table
 from fairpipe.settings.methods import METHODS
 from fairpipe.storage import read_json, reading
 
 
-def experiment_report(results: Results, evidence: Evidence) -> Report:
-    settings = results.layout.settings
+def experiment_report(results: Results, training: Training) -> Report:
+    settings, evidence = results.layout.settings, training.evidence
     sections = [
-        *([_transfer(results, evidence)] if settings.splits.validation else []),
-        *([_probes(results)] if settings.store_embeddings else []),
+        *([adaptation.section(training.adaptation, evidence)] if training.adaptation else []),
+        *([_transfer(training)] if settings.splits.validation else []),
+        *([] if training.probes is None else [_probes(results, training.probes)]),
         *([_translators(results)] if results.layout.translators else []),
         Section("Data, and rows dropped", [notes.data_note(results), notes.protocol_note(results)]),
         _provenance(results),
     ]
-    return render(evidence, _opening(results, evidence), sections)
+    return render(evidence, _opening(results, training), sections)
 
 
-def _opening(results: Results, evidence: Evidence) -> Opening:
+def _opening(results: Results, training: Training) -> Opening:
+    evidence = training.evidence
     settings, chosen = results.layout.settings, evidence.chosen
     ((_, variant, strength),) = results.choices.query("method == @chosen").itertuples(index=False)
     point = comparison.point_name(variant, strength)
-    name = evidence.names[chosen] + (f" ({point})" if point else "")
+    name = mid_sentence(evidence.names[chosen]) + (f" ({point})" if point else "")
     lead = f"Use {name}." if evidence.verdict.verdict == "pass" else f"The verdict is about {name}."
     where = "sites that it never saw" if settings.domain else "test rows from the same sites"
     about = [
         lead,
         _reason(results),
-        f"It is fair to all the attributes, as `predict` is by default, and was tested on {where}.",
+        f"It was judged on all the attributes, with the rule that `predict` applies by default, "
+        f"on {where}.",
         notes.target_note(results.prepared.rows, settings),
     ]
     if evidence.binary and settings.splits.validation:
         about.append(f"Its threshold was set on source rows, {evidence.policy.point.words}.")
+    if training.pools_folds:
+        about.append(
+            "The method and its strength were chosen on the source figures of all folds together, "
+            "so each tested site had a small say in that choice, though none in its own model."
+        )
+    if evidence.baseline == "score":
+        about.append("The baseline is your model: its own scores, with a threshold set likewise.")
     if len(settings.seeds) > 1:
         about.append(f"Like the model folder, it is the model of seed {settings.seeds[0]}.")
     warnings = [
         *answer.nothing_helped(evidence),
-        *_instability(results, evidence),
+        *_instability(training),
         *notes.warnings(results, evidence.picked),
-        *_blind_spots(results, evidence),
+        *_blind_spots(training),
     ]
     folder = f"results/{results.layout.folder}/models/{chosen}"
     plugin = f" --plugin {folder}/plugin.py" if METHODS[chosen].plugin else ""
@@ -85,10 +94,10 @@ def _reason(results: Results) -> str:
     )
 
 
-def _instability(results: Results, evidence: Evidence) -> list[str]:
+def _instability(training: Training) -> list[str]:
     others = [
-        f"without the rows of site {site}, validation picks {evidence.names[other]}"
-        for site, other in other_picks(results, evidence.chosen).items()
+        f"without the rows of site {site}, validation picks {training.evidence.names[other]}"
+        for site, other in training.other_picks.items()
     ]
     if not others:
         return []
@@ -98,8 +107,8 @@ def _instability(results: Results, evidence: Evidence) -> list[str]:
     ]
 
 
-def _blind_spots(results: Results, evidence: Evidence) -> list[str]:
-    if not (hidden := blind_spots(results, evidence)):
+def _blind_spots(training: Training) -> list[str]:
+    if not (hidden := training.blind_spots):
         return []
     return [
         f"The inputs say little about {listing(hidden)}: from them, neither a linear model nor "
@@ -108,29 +117,31 @@ def _blind_spots(results: Results, evidence: Evidence) -> list[str]:
     ]
 
 
-def _transfer(results: Results, evidence: Evidence) -> Section:
-    shown = ["balanced_accuracy", "gap", "floor"]
-    validation = results.validation.merge(results.choices).query("subset != 'none'").assign(rows=1)
-    source, held_out = (by_rows(rows, ["method"], shown) for rows in (validation, evidence.picked))
+def _transfer(training: Training) -> Section:
+    evidence, scale = training.evidence, training.evidence.policy.criterion.scale
     rows: list[list[Cell]] = [
         [
             evidence.label(method),
-            *(percent(side.loc[method, n]) for n in shown for side in (source, held_out)),
+            *(
+                percent(value) if name == "balanced_accuracy" else gap_figure(value, scale)
+                for name in TRANSFERRED
+                for value in training.transfer.loc[method, (slice(None), name)]
+            ),
         ]
         for method in evidence.names
     ]
-    headings = ("Balanced accuracy", "Gap", "Floor")
+    headings = ("Balanced accuracy", f"Mean {scale.noun}", "Floor")
     header = ["Method", *(f"{h}, {side}" for h in headings for side in ("source", "held out"))]
     note = "Thresholds are fitted on the source figures' rows, which flatters them a little."
     return Section("Source against held-out", tables=[Table("", header, rows, [note])])
 
 
-def _probes(results: Results) -> Section:
+def _probes(results: Results, probes: pd.DataFrame) -> Section:
     text = (
         "Fresh classifiers try to read each attribute from a model's inner representation. An "
         "AUROC of 50 means that they find nothing. Fair decisions do not need it to be hidden."
     )
-    table = replace(comparison.leakage(results), title="Every attribute and method")
+    table = replace(comparison.leakage(results, probes), title="Every attribute and method")
     return Section("What probes recover", [text], folded=[table])
 
 

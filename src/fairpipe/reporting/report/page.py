@@ -13,7 +13,7 @@ from fairpipe.evaluation.evidence import Evidence, by_rows
 from fairpipe.evaluation.groups import group_table
 from fairpipe.evaluation.verdict import Verdict
 from fairpipe.reporting.report import answer, groups, plots, verdict
-from fairpipe.reporting.report.words import percent
+from fairpipe.reporting.report.words import gap_figure, percent
 from fairpipe.reporting.style import styled
 from fairpipe.reporting.table import Cell, Table
 from fairpipe.storage import write_text
@@ -62,7 +62,12 @@ class Report:
 def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> Report:
     headline, judged = verdict.headline(evidence), verdict.sentences(evidence)
     findings = answer.findings(evidence)
-    warnings = [*answer.weak_sites(evidence), *opening.warnings, *groups.levelling_down(evidence)]
+    warnings = [
+        *answer.missed_point(evidence),
+        *answer.weak_sites(evidence),
+        *opening.warnings,
+        *groups.levelling_down(evidence),
+    ]
     html = _template().render(
         title=evidence.title,
         headline=headline,
@@ -129,13 +134,22 @@ def _subsets(evidence: Evidence) -> Section:
     subsets = sorted(by_subset, key=lambda subset: subset.count("+"))
     drawn = subsets if len(subsets) <= MOST_PANELS else [*evidence.attributes, subsets[-1]]
     shown = ["balanced_accuracy", "auroc", "gap", "floor"]
-    means = by_rows(evidence.picked, ["subset", "method"], shown)
+    means, scale = (
+        by_rows(evidence.picked, ["subset", "method"], shown),
+        evidence.policy.criterion.scale,
+    )
     rows: list[list[Cell]] = [
-        [subset, evidence.label(method), *map(percent, means.loc[subset, method])]
+        [
+            subset,
+            evidence.label(method),
+            *map(percent, own[:2]),
+            *(gap_figure(gap, scale) for gap in own[2:]),
+        ]
         for subset in subsets
         for method in evidence.names
+        for own in [list(means.loc[subset, method])]
     ]
-    header = ["Subset", "Method", "Balanced accuracy", "AUROC", "Mean gap", "Floor"]
+    header = ["Subset", "Method", "Balanced accuracy", "AUROC", f"Mean {scale.noun}", "Floor"]
     note = (
         f"A gap is measured at each site, without the cells of under {evidence.min_cell_rows} rows "
         "there. Sites count by their rows."

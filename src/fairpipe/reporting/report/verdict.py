@@ -7,6 +7,8 @@ from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.verdict import Count, Shortfall, SmallGroup, Verdict
 from fairpipe.reporting.report.words import VERDICTS, as_stated, group_name, some
 
+MANY_IN_NO_GROUP = 0.05
+
 
 def headline(evidence: Evidence) -> str:
     verdict = evidence.verdict
@@ -18,6 +20,9 @@ def headline(evidence: Evidence) -> str:
     }[verdict.verdict]
     if verdict.shortfall and not verdict.beats_guessing:
         meaning = "the model is not shown to be better than guessing, so its gaps mean little"
+    ungrouped = verdict.rows_in_no_group / verdict.rows
+    if verdict.verdict == "pass" and ungrouped >= MANY_IN_NO_GROUP:
+        meaning += f", but {ungrouped:.0%} of the rows lack an attribute, and may be served worse"
     return f"{VERDICTS[verdict.verdict]}: {meaning}."
 
 
@@ -55,6 +60,11 @@ def _worst(evidence: Evidence) -> str:
     place = " over all sites" if len(evidence.sites) > 1 else ""
     place = place if worst.site is None else f" at site {worst.site!r}"
     figure = as_stated((worst.gap, worst.low, worst.high), scale, unit=True)
+    if worst.group is None or worst.against is None:
+        return (
+            f"The worst {scale.noun} is about {figure}, in the {worst.rate}{place}. The data is "
+            "restricted and one of the two groups is small, so neither is named."
+        )
     sentence = (
         f"The worst {scale.noun} is {figure}, in the {worst.rate}{place}: "
         f"({group_name(worst.group)}) is served worse than ({group_name(worst.against)})."
@@ -79,7 +89,8 @@ def _shortfall(evidence: Evidence, shortfall: Shortfall) -> Iterator[str]:
     allowed = scale.spelled(scale.stated(evidence.summary.judgement.pooled.high))
     yield f"The data still allows a {scale.noun} of {allowed}."
     if small := shortfall.too_small:
-        yield f"Too small to pass, even if served like the rest: {some(map(_small, small))}."
+        listed = dict.fromkeys(map(_small, small))
+        yield f"Too small to pass, even if served like the rest: {some(listed)}."
     if shortfall.passing:
         passing = (f"{subset} ({', '.join(rates)})" for subset, rates in shortfall.passing.items())
         yield f"Shown to be within the tolerance: {some(passing)}."
@@ -96,6 +107,8 @@ def _shortfall(evidence: Evidence, shortfall: Shortfall) -> Iterator[str]:
 
 
 def _small(small: SmallGroup) -> str:
+    if small.group is None:
+        return "some that are too small to name"
     counted = "" if small.people is None else f", from {small.people:,} people"
     return f"({group_name(small.group)}) in its {small.rate}{counted}"
 

@@ -39,9 +39,11 @@ def as_gap(figure: tuple[float, float, float], scale: Scale, *, unit: bool = Fal
     return as_stated((value, low, high), scale, unit=unit)
 
 
-def group_name(group: Group | None) -> str:
-    if group is None:
-        return "a group too small to name"
+def gap_figure(gap: float, scale: Scale, *, unit: bool = False) -> str:
+    return "-" if isnan(gap) else scale.spelled(scale.stated(gap), unit)
+
+
+def group_name(group: Group) -> str:
     return ", ".join(f"{name}: {value}" for name, value in group.items())
 
 
@@ -53,4 +55,4 @@ def some(items: Iterable[str], limit: int = 4) -> str:
 
 
 def mid_sentence(title: str) -> str:
-    return title.replace("The ", "the ", 1) if title.startswith("The ") else title
+    return title[0].lower() + title[1:] if title.startswith(("The ", "Your ")) else title

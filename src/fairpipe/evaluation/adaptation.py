@@ -1,0 +1,69 @@
+"""What refitting the dial to each held-out site, without its labels, did there."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fairpipe.evaluation.evidence import LEAST_SITES, by_rows
+from fairpipe.fairness.bootstrap import Interval
+
+FIGURES = ["gap", "balanced_accuracy", "gap_adapted", "balanced_accuracy_adapted"]
+
+Effect = Literal["helps", "costs", "harms", "unclear", "too_few_sites"]
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """Each table holds FIGURES. A gap is the criterion's mean one, for all attributes combined."""
+
+    by_site: pd.DataFrame
+    """A row for each `held_out` site and `strength`."""
+    strength: float
+    """The one that the dial's folder applies."""
+    accuracy_loss: float
+    unmeasured: int
+    """The tested sites that are too small to adapt to, or to measure a gap at."""
+
+    @property
+    def at_strength(self) -> pd.DataFrame:
+        return self.by_site[self.by_site["strength"] == self.strength]
+
+    @property
+    def by_strength(self) -> pd.DataFrame:
+        return by_rows(self.by_site, ["strength"], FIGURES)
+
+    def change(self, figure: str) -> Interval:
+        """Sites count by their rows. They are the sample here, since the claim is of a next one."""
+        sites = self.at_strength
+        changes, weights = sites[f"{figure}_adapted"] - sites[figure], sites["rows"]
+        weights = weights / weights.sum()
+        mean, count = float(weights @ changes), 1 / float(weights @ weights)
+        if len(sites) < LEAST_SITES:
+            return Interval(mean, np.nan, np.nan)
+        error = np.sqrt(weights @ (changes - mean) ** 2 / (count - 1))
+        margin = float(stdtrit(count - 1, 0.975) * error)
+        return Interval(mean, mean - margin, mean + margin)
+
+    @property
+    def effect(self) -> Effect:
+        gap, accuracy = self.change("gap"), self.change("balanced_accuracy")
+        if np.isnan(gap.low):
+            return "too_few_sites"
+        if gap.high < 0:  # a model that guesses has no gap either
+            return "costs" if accuracy.estimate < -self.accuracy_loss else "helps"
+        return "harms" if gap.low > 0 or accuracy.high < -self.accuracy_loss else "unclear"
+
+
+def adaptation_of(
+    metrics: pd.DataFrame, adapted: pd.DataFrame, strength: float, accuracy_loss: float
+) -> Adaptation | None:
+    """Both tables are of one variant and seed. `metrics` also gives each site's `rows`."""
+    keys = ["subset", "held_out", "strength"]
+    paired = metrics.merge(adapted[[*keys, *FIGURES[:2]]], on=keys, suffixes=("", "_adapted"))
+    paired = paired.dropna(subset=FIGURES)[["held_out", "strength", "rows", *FIGURES]]
+    if not (measured := int((paired["strength"] == strength).sum())):
+        return None
+    return Adaptation(paired, strength, accuracy_loss, metrics["held_out"].nunique() - measured)

@@ -1,0 +1,47 @@
+"""Small reports with planted faults, and ways to read them."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+from tiny import own_experiment
+
+from fairpipe import api
+
+TREES = {"base": "trees", "rounds": 15, "leaves": 6, "shrinkage": 0.4}
+ROLES = {"target": "y", "sensitive": ["sex"], "decision": "said"}
+
+
+def build(folder, table, /, *, models=(), **changes):
+    """An experiment's report.html."""
+    settings = {"methods": {"erm": TREES, "dial": TREES}, "sensitive": ["sex"]}
+    settings |= {"store_embeddings": False, "evaluation": {"shuffles": 20}}
+    config = {"experiments": {"own": own_experiment(folder, table, **settings | changes)}}
+    api.build("own", {"hardware": "cpu", **config}, results=folder, models=models)
+    return folder / "experiments/own/report.html"
+
+
+def audited(folder, table, **options):
+    """An audit's report.html."""
+    api.audit(table, **ROLES | options).save(folder)
+    return folder / "report.html"
+
+
+def text_of(report):
+    shown = re.sub(r"<(script|style)\b.*?</\1>|</?code>", "", report.read_text(), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", shown)).split())
+
+
+def decided(rows, seed=0, sites=1):
+    """People whom a model decides rightly 85% of the time, whoever they are."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=rows)
+    return pd.DataFrame(
+        {
+            "y": y,
+            "said": y ^ (rng.random(rows) < 0.15),
+            "sex": rng.choice(["F", "M"], rows),
+            "site": [f"s{site}" for site in rng.integers(sites, size=rows)],
+        }
+    )
