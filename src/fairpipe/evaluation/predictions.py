@@ -1,7 +1,7 @@
 """What each model decided on the tested rows, from its stored outputs and its stored rules."""
 
 from collections.abc import Callable, Container, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,32 +86,33 @@ def predictions(
 ) -> Iterator[pd.DataFrame]:
     """One combination of the six keys at a time. `selected` keeps each fold's own pick alone."""
     prepared, folds = results.prepared, dict(zip(results.layout.splits, results.folds, strict=True))
+    repeated = lru_cache(64)(lambda text, count: pd.array([text], dtype="str").repeat(count))
     for result in results.layout.results:
         if methods is not None and result.method not in methods:
             continue
         fold = folds[result.split]
         test, sites = prepared.rows.iloc[fold.positions("test")], list(fold.tested_sites())
         labels = prepared.labels[fold.positions("test")]
-        attributes = test[prepared.attribute_names].astype("str")
+        attributes = [test[prepared.attribute_names].iloc[rows].astype("str") for _, rows in sites]
         pick = results.fold_choice(result.method, sites[0][0]) if selected else None
         for fitted in rules_of(results, result):
             if pick is None or fitted.is_at(*pick):
                 scores, decisions = fitted.decide()
-                for site, rows in sites:
+                for (site, rows), own in zip(sites, attributes, strict=True):
                     columns = {
-                        "method": result.method,
-                        "variant": fitted.variant,
-                        "subset": fitted.subset,
+                        "method": repeated(result.method, len(rows)),
+                        "variant": repeated(fitted.variant, len(rows)),
+                        "subset": repeated(fitted.subset, len(rows)),
                         "strength": float(fitted.strength),
-                        "held_out": pd.array([site], dtype="str").repeat(len(rows)),
+                        "held_out": repeated(site, len(rows)),
                         "seed": result.seed,
                         "row": test["row"].to_numpy()[rows],
                         "label": labels[rows],
                         **score_columns(scores[rows]),
                         "decision": decisions[rows],
-                        **{name: column.array[rows] for name, column in attributes.items()},
+                        **{name: column.array for name, column in own.items()},
                     }
-                    yield pd.DataFrame(columns)
+                    yield pd.DataFrame(columns, copy=False)
 
 
 def scores_in(predictions: pd.DataFrame) -> Floats:

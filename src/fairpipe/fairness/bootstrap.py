@@ -120,13 +120,22 @@ def _shares(outcome: Outcome, cells: Integers, hits: Booleans, draws: Draws) -> 
 
 def _auroc(outcome: Outcome, positive: Booleans, scores: Floats, draws: Draws) -> Floats:
     areas = []
-    for counts in _counted(outcome, np.unique(scores, return_inverse=True)[1], positive, draws):
+    for counts in _counted(outcome, _runs(scores, positive), positive, draws):
         negatives, positives = counts[::2], counts[1::2]
         below = negatives.cumsum(0, dtype=np.float64)
         wins = np.einsum("ij,ij->j", positives, below - negatives / 2)
         with np.errstate(invalid="ignore"):
             areas.append(wins / (positives.sum(0, dtype=np.float64) * below[-1]))
     return np.concatenate(areas)
+
+
+def _runs(scores: Floats, positive: Booleans) -> Integers:
+    """Each row's rank. Neighbours of one class share theirs, since their order changes no AUROC."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    has_positives, has_negatives = (np.bincount(ranks, own) > 0 for own in (positive, ~positive))
+    is_tie = has_positives & has_negatives
+    starts = (has_positives[1:] != has_positives[:-1]) | is_tie[1:] | is_tie[:-1]
+    return np.r_[0, starts.cumsum()][ranks]
 
 
 def _counted(outcome: Outcome, cells: Integers, hits: Booleans, draws: Draws) -> Iterable[Floats]:

@@ -55,9 +55,15 @@ def each_and_all(attributes: int) -> list[Subset]:
     return list(dict.fromkeys([*((i,) for i in range(attributes)), tuple(range(attributes))]))
 
 
+def _ranks(codes: Integers) -> Integers:
+    if 0 <= codes.min(initial=0) <= codes.max(initial=0) < len(codes):  # counting beats sorting
+        return (np.bincount(codes) > 0).cumsum()[codes] - 1
+    return np.unique(codes, return_inverse=True)[1]
+
+
 def group_ids(attributes: Integers) -> Integers:
     """An id per combination of values, or -1 for a row that lacks one or if there is none."""
     ids = np.zeros(len(attributes), dtype=np.int64)
     for column in attributes.T:
-        ids = np.unique(ids * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]
+        ids = _ranks(ids * (column.max(initial=0) + 2) + column + 1)
     return np.where((attributes >= 0).all(1) & bool(attributes.shape[1]), ids, -1)

@@ -6,6 +6,7 @@ Each member leaves one inner fold of the training rows out, and the base is the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,10 +23,10 @@ from fairpipe.storage import atomic, file_digest, read_json, reading, write_json
 
 MEMBERS = 3
 LABEL = "label"
-PATIENCE = 10
+LEAST_PATIENCE = 5
 REGULARIZATION = {"min_child_weight": 10, "reg_lambda": 10, "colsample_bynode": 0.7}
-ATTRIBUTE_PACE = 2
-"""The attributes only steer the tilt, so their trees take longer steps, and fewer."""
+ATTRIBUTE_PACE, ATTRIBUTE_LEAVES = 3, 8
+"""Inputs say less about an attribute than about the label. Few, small trees find as much of it."""
 
 Member = dict[str, xgboost.Booster]
 Inputs = NDArray[np.float32]
@@ -78,7 +79,7 @@ class Boosted:
                     (_with_label(r.x, r.labels), r.attributes[:, index], r.weights) for r in known
                 ]
                 if count > 1 and len(data[0][0]):
-                    booster = _booster(data, [*kinds, "c"], count, settings, seed, ATTRIBUTE_PACE)
+                    booster = _booster(data, [*kinds, "c"], count, _for_attributes(settings), seed)
                     member[f"attribute_{index}"] = booster
             members.append(member)
         return cls(classes, levels, members, _scale(train) if settings.base == "score" else None)
@@ -134,7 +135,6 @@ def _booster(
     values: int,
     settings: Growing,
     seed: int,
-    pace: int = 1,
 ) -> xgboost.Booster:
     """`sides` holds the rows to grow on, and those that tell when to stop."""
     train, *validation = (
@@ -148,21 +148,35 @@ def _booster(
         "grow_policy": "lossguide",
         "max_depth": 0,
         "max_leaves": settings.leaves,
-        "eta": min(pace * settings.shrinkage, 1),
+        "eta": min(settings.shrinkage, 1),
         "seed": seed,
         **REGULARIZATION,
         # A small table could not fill two leaves of the usual weight.
         "min_child_weight": min(REGULARIZATION["min_child_weight"], train.num_row() / 100 / values),
     }
-    stop = xgboost.callback.EarlyStopping(rounds=PATIENCE // pace, save_best=True)
+    stop = xgboost.callback.EarlyStopping(rounds=_patience(settings), save_best=True)
     return xgboost.train(
         parameters,
         train,
-        max(settings.rounds // pace, 1),
+        settings.rounds,
         evals=[(rows, "validation") for rows in validation],
         callbacks=[stop] if validation else [],
         verbose_eval=False,
     )
+
+
+def _for_attributes(settings: Growing) -> Growing:
+    return Growing(
+        base=settings.base,
+        rounds=ceil(settings.rounds / 2),
+        leaves=min(settings.leaves, ATTRIBUTE_LEAVES),
+        shrinkage=ATTRIBUTE_PACE * settings.shrinkage,
+    )
+
+
+def _patience(settings: Growing) -> int:
+    """The rounds without a gain after which growing stops. Short steps need more of them."""
+    return max(round(1 / settings.shrinkage), LEAST_PATIENCE)
 
 
 def _scale(train: Rows) -> dict[str, Any]:

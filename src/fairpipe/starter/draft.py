@@ -8,6 +8,7 @@ from fairpipe.settings.cohort import Cohort, Splits
 from fairpipe.settings.variables import REST, Variable
 
 FOLDS = 5
+STRENGTHS = [0, 0.1, 0.3, 1, 3, 10]
 MERGED = "smaller sites"
 
 
@@ -33,6 +34,7 @@ def with_methods(settings: dict[str, Any], backbone: str | None) -> dict[str, An
         images = settings["images"] | ({"backbone": backbone} if backbone else {})
         base = {"base": "score"} if "score" in settings else {}
         return settings | {"images": images, "methods": {"erm": {}, "dial": base}}
-    on_trees = {"erm": {"base": "trees"}, "trees": {}, "dial": {"base": "trees"}}
-    methods = {"score": {}, "dial": {"base": "score"}} if "score" in settings else on_trees
+    dial = {"base": "score" if "score" in settings else "trees", "strengths": STRENGTHS}
+    plain = {"score": {}} if "score" in settings else {"erm": {"base": "trees"}, "trees": {}}
+    methods = plain | {"dial": dial}
     return settings | {"methods": methods, "store_embeddings": False}

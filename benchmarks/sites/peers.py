@@ -1,0 +1,129 @@
+"""Other libraries, on the same trees and rows. OxonFair is no dependency: `pip install oxonfair`."""
+
+import time
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import EqualizedOdds, ErrorRate, ExponentiatedGradient
+from ours import Point
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from trial import Trial
+from xgboost import XGBClassifier
+
+from fairpipe.decisions.base import Outputs
+from fairpipe.decisions.beliefs import memberships
+from fairpipe.fairness.outcome import Subset, nonempty_subsets
+from fairpipe.methods.boosted import REGULARIZATION
+
+STRENGTHS = (0, 0.1, 0.3, 1, 3, 10)
+SECONDS = 20
+"""The reduction's CPU time for one subset."""
+
+
+class _Scores(BaseEstimator):
+    def fit(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def decision_function(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0].astype(np.float64)
+
+
+def threshold_optimizer(trial: Trial) -> Iterator[Point]:
+    """It alone is told the attributes of the target rows."""
+    source, attributes = trial.left_out, trial.task.target[trial.task.attributes].to_numpy()
+    for subset in nonempty_subsets(len(trial.task.attributes)):
+        fitted = ThresholdOptimizer(
+            estimator=_Scores(),
+            constraints="equalized_odds",
+            objective="balanced_accuracy_score",
+            predict_method="decision_function",
+        ).fit(
+            source.outputs["logits"],
+            source.labels,
+            sensitive_features=trial.groups(source.attributes, subset),
+        )
+        decisions = fitted.predict(
+            trial.at_targets["logits"],
+            sensitive_features=trial.groups(attributes, subset),
+            random_state=trial.seed,
+        )
+        yield Point(subset, 1, decisions, picked=True)
+
+
+def oxonfair(trial: Trial) -> Iterator[Point]:
+    """With inferred groups. From its frontier, the point that each of the dial's prices picks."""
+    from oxonfair import FairPredictor, group_metrics
+    from oxonfair.learners.fair import DataDict
+
+    def table(outputs: Outputs, subset: Subset) -> np.ndarray:
+        groups = np.array(list(product((0, 1), repeat=len(subset))))
+        likely = memberships(outputs, subset, groups, given_class=False)[0]
+        return np.column_stack([expit(outputs["logits"]), likely]).astype(np.float64)
+
+    source = trial.left_out
+    for subset in nonempty_subsets(len(trial.task.attributes)):
+        groups = trial.groups(source.attributes, subset)
+        predictor = FairPredictor(
+            lambda rows: np.column_stack([1 - rows[:, 0], rows[:, 0]]),
+            DataDict(source.labels, table(source.outputs, subset), groups),
+            inferred_groups=lambda rows: rows[:, 1:],
+            threshold=0,
+            # Its finer search takes a grid over all groups at once, which eight would not finish.
+            use_fast="hybrid" if len(subset) < 3 else True,
+        )
+        metrics = (group_metrics.balanced_accuracy, group_metrics.equalized_odds)
+        predictor.fit(*metrics, 1, grid_width={1: False, 2: 6, 3: False}[len(subset)])
+        accuracy, gap = predictor.frontier[0][:2]
+        for strength in STRENGTHS:
+            predictor.fit(*metrics, gap[np.argmax(accuracy - strength * gap)], recompute=False)
+            yield Point(subset, strength, predictor.predict(table(trial.at_targets, subset)))
+
+
+class _TimedTrees(BaseEstimator):
+    """The base's trees. Past the deadline it grows no more, and so the reduction stops gaining."""
+
+    def __init__(self, deadline: float, rounds: int, seed: int) -> None:
+        self.deadline, self.rounds, self.seed = deadline, rounds, seed
+
+    def fit(self, rows: pd.DataFrame, labels: pd.Series, sample_weight: pd.Series) -> Self:
+        self.trees_ = None
+        if time.process_time() < self.deadline:
+            self.trees_ = XGBClassifier(
+                n_estimators=self.rounds,
+                grow_policy="lossguide",
+                max_depth=0,
+                max_leaves=31,
+                learning_rate=0.1,
+                enable_categorical=True,
+                random_state=self.seed,
+                **REGULARIZATION,
+            ).fit(rows, labels, sample_weight=sample_weight)
+        return self
+
+    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.trees_.predict(rows) if self.trees_ else np.zeros(len(rows), dtype=int)
+
+
+def reduction(trial: Trial) -> Iterator[Point]:
+    """Fairlearn's ExponentiatedGradient, for balanced accuracy."""
+    task = trial.task
+    rows = pd.concat([task.source, task.target], ignore_index=True)[task.inputs]
+    rows = rows.astype(dict.fromkeys([*task.codes, *rows.select_dtypes("str")], "category"))
+    source, target = rows.iloc[: len(task.source)], rows.iloc[len(task.source) :]
+    labels, attributes = task.source["y"].to_numpy(), task.source[task.attributes].to_numpy()
+    for subset in nonempty_subsets(len(task.attributes)):
+        fitted = ExponentiatedGradient(
+            _TimedTrees(time.process_time() + SECONDS, trial.rounds, trial.seed),
+            EqualizedOdds(difference_bound=0.01),
+            objective=ErrorRate(costs={"fp": labels.mean(), "fn": 1 - labels.mean()}),
+            max_iter=20,
+        ).fit(source, labels, sensitive_features=trial.groups(attributes, subset))
+        yield Point(subset, 1, fitted.predict(target, random_state=trial.seed), picked=True)
