@@ -31,7 +31,7 @@ def run_if_light(directory: Path, files: list[Path], cores: int) -> bool:
         logging.getLogger("fairpipe").setLevel(logging.INFO)
         try:
             if not run_here(planner, outputs, cores):
-                print("Nothing to be done: all requested files are up to date.")
+                print("Nothing to be done: all requested files are up to date.", file=sys.stderr)
         except KeyboardInterrupt:
             print(f"Interrupted. {RESUMES}", file=sys.stderr, flush=True)
             os._exit(128 + signal.SIGINT)  # without waiting for the jobs in other threads
