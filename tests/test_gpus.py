@@ -107,8 +107,8 @@ def test_own_images_get_the_gpu_s_defaults_where_only_the_cluster_has_one(tmp_pa
     own = own_experiment(tmp_path / "data", planted_table(240), images=True, training={})
     workspace.configure({"experiments": {"own": own}})
     workspace.run(
-        *(*SNAKEMAKE, "results/experiments/own/table.md", "--configfile", "my.yaml", "--dry-run"),
-        *("--cores", "8", "--resources", "gpu=100", "--config", "scale=demo"),
+        *(*SNAKEMAKE, "results/experiments/own/table.md", "--configfile", "my.yaml"),
+        *("--until", "prepare", "--cores", "8", "--resources", "gpu=100", "--config", "scale=demo"),
     )
     (spec,) = workspace.results.glob("runs/train/*/spec.json")
     assert read_json(spec)["spec"]["points"][0]["encoder"] == "resnet18"

@@ -97,9 +97,7 @@ def test_a_value_on_a_bin_edge_goes_up_and_blanks_are_counted(audit, table):
 
 
 def test_groups_of_30_30_and_1_compare_the_two(audit, table):
-    table = table.head(61).assign(
-        sex=np.repeat(list("FMX"), [30, 30, 1]), outcome=np.arange(61) % 2
-    )
+    table = table.head(61).assign(sex=np.repeat(list("FMX"), [30, 30, 1]))
     with_one, page = audit(table)
     assert "1 cell(s) of under 10 rows" in page
     assert "sex: X" in page

@@ -33,8 +33,9 @@ def table():
 def test_a_clean_table_gets_its_counts_and_no_warning(init, table):
     settings, printed = init(table)
     assert "Warning" not in printed
-    assert not settings.keys() & {"ignore", "categorical", "held_out"}
-    assert list(settings["methods"]) == ["erm", "dial", "trees", "threshold_optimizer"]
+    assert not settings.keys() & {"ignore", "categorical"}
+    on_trees = {"base": "trees"}
+    assert settings["methods"] == {"erm": on_trees, "trees": {}, "dial": on_trees}
     women = pd.crosstab(table["sex"], table["site"]).loc["F", table["site"].value_counts().index]
     assert f"sex: F {' '.join(map(str, women))}" in printed
 
@@ -84,11 +85,11 @@ def test_small_cells_a_blank_attribute_and_a_site_of_one_class_are_named(init, t
     assert "Only one class occurs at 'west'" in printed
 
 
-def test_small_sites_are_merged_and_the_largest_held_out(init, table):
+def test_small_sites_are_merged_and_all_are_dealt_into_folds(init, table):
     sites = np.repeat(list("abcdefg"), [150, 130, 110, 100, 70, 30, 10])
     settings, _ = init(table.assign(site=sites))
     assert settings["domain"]["levels"] == {s: [s] for s in "abcd"} | {"smaller sites": ["*"]}
-    assert settings["held_out"] == list("abcd")
+    assert settings["held_out"] == {"folds": 5}
 
 
 @pytest.mark.parametrize("name", ["yes", "007", "1e3", "a: b #c", "x,y", "a+b", "label", "{é}'"])

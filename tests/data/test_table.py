@@ -171,7 +171,7 @@ def test_pieces_join_to_the_whole_and_keep_their_row_numbers(tmp_path, monkeypat
     table.to_csv(tmp_path / "t.csv", sep=";", index=False)
     table.to_parquet(tmp_path / "t.parquet")
     monkeypatch.setattr("fairpipe.data.table.ROWS_PER_PIECE", 2)
-    pieces = list(read_table_in_pieces(tmp_path / name, Reading(), alone=None))
+    pieces = [piece.table for piece in read_table_in_pieces(tmp_path / name, Reading(), alone=None)]
     assert len(pieces) == 3
     assert pd.concat(pieces)["dose"].to_dict() == dict(enumerate(["0.5", "1", "2", "3", "1.250"]))
 

@@ -57,7 +57,7 @@ def test_rates_differences_and_ratios_are_fairlearn_s(weight):
 
 def test_a_minority_s_few_positives_count_although_no_site_has_ten(tmp_path):
     table = people(8000, positives=0.05).assign(sex=lambda t: np.where(t.index % 11, "M", "F"))
-    table.loc[table["sex"] == "F", "said"] &= 1 - table["y"]
+    table.loc[(table["sex"] == "F") & (table["y"] == 1), "said"] = 0
     missed = table.query("sex == 'F' and y == 1")
     assert missed.groupby("site").size().max() < 10
     found = audit(table, **ROLES, domain="site")

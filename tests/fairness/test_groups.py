@@ -14,7 +14,7 @@ def test_calibration_is_measured_within_bins():
     for happened, error in ((labels, 0.5), (1 - labels, 0)):
         outcome = Outcome(happened, np.log(told / (1 - told)), 1 * (told > 0.5), groups[:, None])
         found = group_figures(outcome, groups)
-        assert (found["predicted"], found["observed"]) == pytest.approx(([0.5], [0.5]))
+        assert [*found["predicted"], *found["observed"]] == pytest.approx([0.5, 0.5])
         assert found["calibration_error"] == pytest.approx([error])
 
 

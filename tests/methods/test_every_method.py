@@ -16,6 +16,7 @@ def test_every_method_learns(tmp_path, images, classes, attributes):
         method: {}
         for method, entry in METHODS.items()
         if not (entry.tables_only and images) and not (entry.two_classes_only and classes > 2)
+        if method != "score"  # which learns nothing. See stages/test_score.py
     }
     # These two learn their code without the label, so their classifiers start late.
     methods["vae"] = methods["ffvae"] = {"epochs": 10}

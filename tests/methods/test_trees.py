@@ -1,30 +1,107 @@
+"""Boosted trees as a base, against the truth that was planted."""
+
 import numpy as np
 import pytest
-import torch
+import xgboost
 from scipy.special import expit, softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
 
-from fairpipe.methods.base import Problem
-from fairpipe.methods.trees import Trees
+from fairpipe.data.features import Feature, as_codes, fit_tree_encoding
+from fairpipe.errors import FairpipeError
+from fairpipe.methods.boosted import MEMBERS, Boosted, Rows
 from fairpipe.settings.methods import TreesSettings
+
+
+def grow(x, labels, *, attributes=None, categorical=None, classes=2, levels=(), **settings):
+    """On three quarters of the rows. The others tell when to stop."""
+    attributes = np.zeros((len(x), 1), dtype=int) if attributes is None else attributes
+    rows, cut = Rows(x.astype(np.float32), labels, attributes, np.ones(len(x))), len(x) * 3 // 4
+    return Boosted.grow(
+        TreesSettings(**settings).growing,
+        train=rows.at(slice(cut)),
+        inner_folds=np.arange(cut) % MEMBERS,
+        validation=rows.at(slice(cut, None)),
+        categorical=categorical or [False] * x.shape[1],
+        classes=classes,
+        levels=levels,
+        seed=0,
+    )
+
+
+def accuracy(trees, x, labels):
+    return np.mean((trees.outputs(x.astype(np.float32))["logits"][:, 0] > 0) == labels)
 
 
 @pytest.mark.parametrize(
     ("classes", "seen"), [(2, [0, 1]), (3, [0, 1, 2]), (4, [0, 1, 3]), (3, [0, 2])]
 )
-def test_the_stored_trees_predict_as_scikit_learns_do(classes, seen):
+def test_the_probabilities_are_near_bayes_s_even_if_a_class_is_absent(classes, seen):
     rng = np.random.default_rng(0)
-    place = rng.integers(len(seen), size=600)
-    x = (rng.normal(size=(600, 4)) + place[:, None]).round(1).astype(np.float32)
-    y = np.array(seen)[place]
-    torch.manual_seed(3)
-    ours = Trees(TreesSettings(rounds=15), Problem((4,), classes, (2,)))
-    ours.fit(x[:400], y[:400])
-    theirs = HistGradientBoostingClassifier(
-        max_iter=15, l2_regularization=1, early_stopping=True, random_state=3
-    ).fit(x[:400], y[:400])
+    place = rng.integers(len(seen), size=3000)
+    x = rng.normal(size=(3000, 1)) + 2 * place[:, None]
+    trees = grow(x, np.array(seen)[place], classes=classes, leaves=4)
 
-    logits = ours(torch.from_numpy(x[400:]), ()).logits.numpy()
+    logits = trees.outputs(x.astype(np.float32))["logits"]
     found = expit(np.hstack([-logits, logits])) if classes == 2 else softmax(logits, axis=1)
-    assert found[:, seen].std(0).min() > 0.1
-    np.testing.assert_allclose(found[:, seen], theirs.predict_proba(x[400:]), atol=1e-5)
+    bayes = softmax(-((x - 2 * np.arange(len(seen))) ** 2) / 2, axis=1)
+    assert bayes.std(0).min() > 0.2
+    assert np.abs(found[:, seen] - bayes).mean() < 0.04
+
+
+def test_one_split_parts_any_set_of_categories():
+    codes = np.random.default_rng(0).integers(20, size=(2000, 1))
+    labels, stump = codes[:, 0] % 2, {"rounds": 1, "leaves": 2}
+    assert accuracy(grow(codes, labels, **stump), codes, labels) < 0.6
+    assert accuracy(grow(codes, labels, categorical=[True], **stump), codes, labels) == 1
+
+
+def test_a_blank_is_a_value_of_its_own():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    x = np.where(labels[:, None], np.nan, rng.integers(-1, 2, size=(2000, 1)))
+    filled = np.nan_to_num(x)
+    assert accuracy(grow(filled, labels, rounds=5), filled, labels) < 0.9
+    assert accuracy(grow(x, labels, rounds=5), x, labels) == 1
+
+
+def test_categories_keep_their_codes_in_another_table_and_a_rare_one_is_a_blank():
+    trained = [Feature("ward", ["day", "icu", "rare"]), Feature("age", None)]
+    codes = np.repeat([0, 1, 2, -1], [500, 500, 3, 100])
+    encoding = fit_tree_encoding(np.column_stack([codes, codes]).astype(float), trained)
+    assert encoding[0]["levels"] == [None, "day", "icu"]
+
+    new = [Feature("ward", ["icu", "new", "rare", "day"]), Feature("age", None)]
+    raw = np.array([[0, 40], [1, np.nan], [2, -1], [3, 0], [-1, 7]])
+    expected = [[2, 40], [np.nan, np.nan], [np.nan, -1], [1, 0], [0, 7]]
+    np.testing.assert_array_equal(as_codes(raw, new, encoding), expected)
+
+
+def test_an_attribute_is_predicted_given_each_class_from_the_rows_that_have_it():
+    rng = np.random.default_rng(0)
+    labels, x = rng.integers(2, size=12_000), rng.integers(2, size=(12_000, 1))
+    chance = np.array([[0.1, 0.5], [0.9, 0.3]])  # input x class
+    sex = 1 * (rng.random(12_000) < chance[x[:, 0], labels])
+    sex[::3] = -1
+    trees = grow(x, labels, attributes=sex[:, None], levels=[2])
+    found = trees.outputs(np.float32([[0], [1]]))["attribute_0"]
+    np.testing.assert_allclose(found, np.stack([1 - chance, chance], axis=2), atol=0.04)
+
+
+def test_xgboost_alone_reads_the_stored_trees_and_a_changed_file_is_named(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(6, size=900), rng.normal(size=900)]).astype(np.float32)
+    labels = 1 * (x[:, 0] % 2 + x[:, 1] > 0.5)
+    x[::7] = np.nan
+    trees = grow(x, labels, categorical=[True, False], rounds=10)
+    trees.save(tmp_path, {})
+    expected = trees.outputs(x)["logits"]
+    assert expected.std() > 0.5
+    np.testing.assert_array_equal(Boosted.load(tmp_path).outputs(x)["logits"], expected)
+
+    files = sorted(tmp_path.glob("label-*.json"))
+    rows = xgboost.DMatrix(x, feature_types=["c", "q"], enable_categorical=True)
+    margins = [xgboost.Booster(model_file=file).predict(rows, output_margin=True) for file in files]
+    np.testing.assert_allclose(np.mean(margins, axis=0), expected[:, 0], atol=1e-6)
+
+    files[0].write_bytes(files[1].read_bytes())
+    with pytest.raises(FairpipeError, match=r"label-0\.json is damaged"):
+        Boosted.load(tmp_path)

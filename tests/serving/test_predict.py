@@ -61,7 +61,7 @@ def test_a_copy_in_a_new_process_gives_the_scores_and_metrics_of_training(traine
     assert str(folder) not in (tmp_path / "copy/fairpipe.json").read_text()
 
     found = pd.read_csv(tmp_path / "out.csv")
-    assert list(found) == ["row", "score", "decision", "class"]
+    assert list(found) == ["row", "score", "decision", "class", "probability"]
     assert list(found["row"]) == list(range(len(table)))
     assert set(zip(found["decision"], found["class"], strict=True)) == {(0, "'=no"), (1, "yes")}
     rows, logits = in_training(folder, result, (0, 1))

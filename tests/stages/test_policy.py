@@ -27,6 +27,7 @@ def built(tmp_path_factory, table):
     def under(**policy):
         own = own_experiment(folder, table, methods=METHODS, sensitive=["sex"], policy=policy)
         own["training"] |= {"batch_size": 256}
+        own["splits"] = {"validation": 0.3}  # on which alone ThresholdOptimizer is fitted
         build("own", {"experiments": {"own": own}}, results=folder, models=["dial"])
         trained.add(
             tuple(f.stat().st_mtime_ns for f in sorted(folder.glob("runs/train/*/model.*")))
@@ -76,7 +77,9 @@ def test_the_four_fifths_rule_is_met_at_a_flag_rate_and_the_folder_applies_that_
 
 
 def test_a_tighter_tolerance_buys_a_greater_strength(built):
-    loose, tight = (built(criterion="demographic_parity", tolerance=t)[0] for t in (0.6, 0.1))
+    # At this flag rate the plain model's gap lies well within the loose tolerance.
+    policy = {"criterion": "demographic_parity", "operating_point": {"flag_rate": 0.2}}
+    loose, tight = (built(**policy, tolerance=tolerance)[0] for tolerance in (0.6, 0.1))
     assert loose["model"]["strength"] < tight["model"]["strength"]
     assert loose["verdict"] == "pass"
     assert tight["worst"]["gap"] < 0.1 < loose["worst"]["gap"]

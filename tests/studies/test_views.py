@@ -10,6 +10,7 @@ from tiny import QUICK_PROBES, SMALL_CNN, SMALL_STARGAN, planner_for, run_in_pro
 
 from fairpipe.data.prepared import Fold
 from fairpipe.errors import FairpipeError
+from fairpipe.evaluation.predictions import predictions
 from fairpipe.evaluation.results import Results
 from fairpipe.studies.datasets import adult, german
 from fairpipe.studies.odfr_results import published
@@ -123,7 +124,7 @@ def test_a_sweep_s_default_point_shares_the_default_run(built):
 
 
 def test_correlations_equal_numpy_s(built):
-    rows = pd.concat(results_of(built, "edema").predictions(["erm"])).query("subset == 'gender'")
+    rows = pd.concat(predictions(results_of(built, "edema"), ["erm"])).query("subset == 'gender'")
     stated = table(built, "table10").set_index("Attribute")["ERM"]
     assert stated["gender"] == pytest.approx(
         np.corrcoef(rows["score"], rows["gender"] == "M")[0, 1]
