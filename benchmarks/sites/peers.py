@@ -1,4 +1,4 @@
-"""Other libraries, on the same trees and rows. OxonFair is no dependency: `pip install oxonfair`."""
+"""Other libraries, on the same trees and rows. For OxonFair, `pip install oxonfair` first."""
 
 import time
 from collections.abc import Iterator

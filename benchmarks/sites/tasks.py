@@ -1,4 +1,4 @@
-"""Four public tables whose rows come from real sites. docs/results.md describes and credits them."""
+"""Four public tables whose rows come from real sites. docs/results.md credits them."""
 
 from dataclasses import dataclass
 from pathlib import Path

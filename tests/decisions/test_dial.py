@@ -20,6 +20,7 @@ from fairpipe.fairness.criteria import CRITERIA
 from fairpipe.fairness.criterion import Criterion, Rate
 from fairpipe.fairness.metrics import compute_metrics
 from fairpipe.fairness.operating import OperatingPoint
+from fairpipe.fairness.policy import Policy
 
 SIGNAL, PROXY = 0.7, 1.5
 BEST_FAIR_ACCURACY = norm.cdf(SIGNAL)
@@ -116,7 +117,9 @@ CORRECT = Criterion("", "", rates=[Rate("", "", among=None, decided=None)])
 )
 def test_the_gradient_is_that_of_the_objective(classes, criterion, point):
     sample = replace(known_probabilities(500, 0, classes, 3), weights=np.linspace(1, 3, 500))
-    objective = dial.Objective(sample, (0,), criterion, least=5, point=point)
+    objective = dial.Objective(
+        sample, (0,), np.arange(3)[:, None], Policy(criterion, None, point), least=5
+    )
     at = np.random.default_rng(0).normal(0, 0.1, np.prod(objective.shape))
     steps = 1e-3 * np.eye(len(at))
     numeric = [(objective(at + step, 2)[0] - objective(at - step, 2)[0]) / 2e-3 for step in steps]
@@ -126,15 +129,15 @@ def test_the_gradient_is_that_of_the_objective(classes, criterion, point):
 
 def test_weights_count_as_repeated_rows():
     sample = known_probabilities(4000, 0)
-    times = 1 + 3 * (sample.attributes[:, 0] == sample.labels) * (
-        sample.outputs["logits"][:, 0] > 0
-    )
+    is_easy = sample.outputs["logits"][:, 0] * (2 * sample.labels - 1) > 1
+    times = 1 + 5 * (is_easy & (sample.attributes[:, 0] == sample.labels))
     rows = np.repeat(np.arange(4000), times)
     outputs = {name: values[rows] for name, values in sample.outputs.items()}
     repeated = Sample(outputs, sample.labels[rows], sample.attributes[rows])
     plain, weighted = (fitted(s)[3] for s in (sample, replace(sample, weights=1.0 * times)))
-    assert measured(plain, repeated)["eo_gap"] > 0.1
-    assert measured(weighted, repeated)["eo_gap"] < 0.02
+    expected = measured(fitted(repeated)[3], repeated)["eo_gap"]
+    assert measured(plain, repeated)["eo_gap"] > expected + 0.05
+    assert measured(weighted, repeated)["eo_gap"] == pytest.approx(expected, abs=0.015)
 
 
 def test_between_two_strengths_the_gap_lies_between_theirs():

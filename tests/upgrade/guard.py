@@ -23,6 +23,8 @@ import yaml
 from PIL import Image
 from safetensors.numpy import load_file
 
+from fairpipe.data.outputs import read_index, read_outputs
+from fairpipe.decisions.rule import Rule
 from fairpipe.plan import edits
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
@@ -37,10 +39,13 @@ RECORD = Path(__file__).with_name("recorded_results.json")
 TOLERANCES = {
     "evaluate dial": 0.08,  # rounding moves where L-BFGS stops, by a decision or two
     "translate stargan": 0.03,
+    "(grown|scored): (grow|evaluate)": 0.02,  # room for rounding to move a split, which was not seen
+    "flat: probe": 0.02,  # rounding swaps two of its few rows' ranks
     "(scans|turned): (train|embed)": 3e-3,  # convolutions
     "": 2e-4,
 }
 
+GROWN = ("trees", "score")
 RELEASED_METRICS = (
     *("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "worst_auroc", "mean_gap", "emd"),
     *("eo_gap", "eo_gap_max", "eo_gap_floor", "dp_gap", "dp_mean_gap", "score_sd", "threshold"),
@@ -86,7 +91,9 @@ def experiments():
     stored = yaml.safe_load(Path("my.yaml").read_text())["experiments"]
     visits, scans, turned, flat = (stored[name] for name in ("visits", "scans", "turned", "flat"))
     visits["translator"] = {}  # so that its translations are stored
-    visits["methods"] = {name: {} for name in built_in_methods()} | visits["methods"]
+    trees = visits["methods"].pop("trees")  # the stored ones are of a kind that is no longer grown
+    networks = [name for name in built_in_methods() if name not in GROWN]
+    visits["methods"] = {name: {} for name in networks} | visits["methods"]
     visits["methods"]["ffvae"] = {}  # the stored one never learned
     for method, variants in VARIANTS.items():
         visits["methods"][method] = visits["methods"][method] | {"variants": variants}
@@ -95,9 +102,18 @@ def experiments():
         "target": {"column": "proxy", "bins": [0.5, 2.5]},  # three classes, which go with sex
         "sensitive": ["sex"],
         "features": ["sex", "signal_1", "drift"],
-        "methods": {"erm_f": {}, "trees": visits["methods"]["trees"], "dial": {"members": 2}},
+        "methods": {"erm_f": {}, "dial": {"members": 2}},
     }
     full = {"visits": visits, "grades": grades, "scans": scans, "turned": turned, "flat": flat}
+    by_site = {"held_out": {"folds": 2}, "store_embeddings": False, "sensitive": ["sex"]}
+    on_trees = {"trees": trees, "dial": trees | {"base": "trees"}}
+    full["grown"] = visits | by_site | {"methods": on_trees}
+    full["many_grown"] = grades | by_site | {"methods": on_trees}
+    full["scored"] = full["grown"] | {
+        "score": "signal_1",
+        "policy": {"criterion": "impact_ratio", "operating_point": {"flag_rate": 0.3}},
+        "methods": {"score": {}, "dial": trees | {"base": "score"}},
+    }
 
     short = {"ramps": visits | {"ramps": 3, "methods": {"erm": {}}}}
     for generator, base in (("paper", scans), ("turning", turned)):
@@ -140,8 +156,9 @@ def plan(results, only):
         for result in layout.results if name in full else ():
             task = f"{result.method} ({' '.join(result.variants)})".removesuffix(" (default)")
             for run in map(job, result.runs):
-                jobs[f"train {task}" + (f" for {list(run.subset)}" if run.subset else "")] = run
-            jobs[f"embed {task}"] = job(result.embedded)
+                subset = getattr(run, "subset", None)
+                jobs[f"{run.stage} {task}" + (f" for {list(subset)}" if subset else "")] = run
+            jobs[f"{job(result.embedded).stage} {task}"] = job(result.embedded)
             # Convolutions differ between CPUs by enough to swap two rows' ranks.
             if not layout.settings.has_image_inputs:
                 jobs[f"evaluate {task}"] = job(result.evaluated)
@@ -271,7 +288,18 @@ def _evaluate(job, results):
     metrics = pd.read_parquet(results / job.product)
     yield "rows", metrics[["variant", "subset", "strength", "part"]].to_csv(index=False)
     yield from metrics[list(RELEASED_METRICS)].items()
-    yield "decisions", pd.read_parquet(results / job.folder / "predictions.parquet")["decision"]
+    if rules := json.loads((results / job.folder / "rules.json").read_bytes())["rules"]:
+        yield "decisions", list(_decisions(job, results, rules))
+    else:
+        yield "decisions", pd.read_parquet(results / job.folder / "predictions.parquet")["decision"]
+
+
+def _decisions(job, results, rules):
+    folder = results / job.embedded
+    audited = [entry for entry in read_index(folder) for _ in entry.audited]
+    for entry, fitted in zip(np.repeat(audited, len(rules) // len(audited)), rules, strict=True):
+        outputs = read_outputs(folder / entry.file, entry, "test")
+        yield Rule.model_validate(fitted["rule"]).decide(outputs)[1]
 
 
 RESULTS = {
@@ -281,6 +309,7 @@ RESULTS = {
     "translate": _translate,
     "train": _train,
     "embed": _embed,
+    "grow": _embed,
     "probe": _probe,
     "evaluate": _evaluate,
 }

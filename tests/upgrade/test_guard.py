@@ -51,7 +51,8 @@ def test_keys_and_results_change_only_with_a_version():
 @pytest.mark.parametrize("method", guard.built_in_methods())
 def test_every_method_is_guarded(method):
     tasks = {tuple(label.split()[1:3]) for label in json.loads(guard.RECORD.read_bytes())}
-    assert {(stage, method) for stage in ("train", "embed", "evaluate")} <= tasks
+    stages = ["grow"] if method in guard.GROWN else ["train", "embed"]
+    assert {(stage, method) for stage in (*stages, "evaluate")} <= tasks
 
 
 @pytest.mark.parametrize(
