@@ -16,6 +16,7 @@ from fairpipe.project import PROJECT
 from fairpipe.serving.model import Model
 from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Cohort, free_name
+from fairpipe.settings.evaluation import Report
 from fairpipe.settings.policy import PolicySettings, policy_settings
 
 # What only trains or reports is imported when it is used, so that serving does without it.
@@ -85,11 +86,12 @@ def audit(
     baseline_threshold: float | None = None,
     restricted: bool = False,
     reading: Mapping[str, Any] | None = None,
+    names: Mapping[str, Any] | None = None,
 ) -> "Audit":
     """The verdict on any model's scores or decisions. The arguments are `fairpipe audit`'s flags.
 
     `target`, `sensitive` and `domain` are columns' names or, as in a config, maps such as
-    {"column": "age", "bins": [40]}.
+    {"column": "age", "bins": [40]}. `names` is as a config's `report.names`.
     """
     from fairpipe.auditing import Audit
     from fairpipe.evaluation.scored import model_columns
@@ -116,7 +118,8 @@ def audit(
         baseline_threshold=baseline_threshold,
     )
     table = as_read(frame, cohort.reading)
-    return Audit(table, cohort, columns, policy, restricted=restricted)
+    readable = parse(Report, {"names": {} if names is None else names}, "audit").names
+    return Audit(table, cohort, columns, policy, restricted=restricted, names=readable)
 
 
 def load_model(folder: str | Path, *, plugin: str | Path | None = None) -> Model:

@@ -19,6 +19,7 @@ from fairpipe.reporting.csv import write_csv
 from fairpipe.reporting.report.audit import audit_report
 from fairpipe.reporting.report.page import Report
 from fairpipe.settings.cohort import Cohort
+from fairpipe.settings.names import Names
 
 FILES = ("report.html", "verdict.json", "metrics.csv", "small_cells.csv")
 
@@ -34,19 +35,20 @@ class Audit:
         policy: Policy,
         *,
         restricted: bool,
+        names: Names,
         file: Path | None = None,
     ) -> None:
         self._scored = read_scored(table, cohort, columns, policy)
-        self._cohort, self._file = cohort, file
+        self._file = file
         title = f"Audit of {file.name}" if file else "Audit"
-        self._evidence = audit_evidence(title, self._scored, cohort, policy, restricted)
+        self._evidence = audit_evidence(title, self._scored, cohort, policy, restricted, names)
         found = self._evidence.verdict
         self.verdict, self.worst, self.sites = found.verdict, found.worst, found.sites
 
     @cached_property
     def groups(self) -> pd.DataFrame:
         """A row for each group of each attribute, and of all of them combined."""
-        return group_table(self._evidence, self._evidence.chosen).drop(columns="site")
+        return group_table(self._evidence, self._evidence.chosen)
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -63,7 +65,7 @@ class Audit:
 
     @cached_property
     def _report(self) -> Report:
-        return audit_report(self._evidence, self._scored, self._cohort, self._file)
+        return audit_report(self._evidence, self._scored, self._file)
 
     def __repr__(self) -> str:
         return "\n".join(self._report.summary)

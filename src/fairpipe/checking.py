@@ -10,15 +10,17 @@ from fairpipe.errors import listing
 from fairpipe.evaluation.audit import audit_evidence
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.predictions import Decided
+from fairpipe.evaluation.readable import Readable
 from fairpipe.evaluation.scored import AUDITED, Scored, ScoredModel
 from fairpipe.evaluation.site_check import InputChange, SiteCheck
 from fairpipe.evaluation.verdict import Site
 from fairpipe.fairness.calibration import Calibration
 from fairpipe.fairness.scores import log_odds
 from fairpipe.serving.site import NewSite
+from fairpipe.settings.names import Names
 
 
-def check_site(site: NewSite, title: str) -> SiteCheck:
+def check_site(site: NewSite, title: str, names: Names) -> SiteCheck:
     (subset, choice), rows, origin = site.model.default(), site.rows, site.origin
     outputs = site.outputs(choice, subset)
     # The scores are those behind `probability`, so that it is their calibration that is measured.
@@ -26,9 +28,10 @@ def check_site(site: NewSite, title: str) -> SiteCheck:
     decided = Decided(scores, choice.rule.decide(outputs)[1])
     as_labels = pd.Categorical.from_codes(decided.decisions, dtype=rows["label"].dtype)
     has_labels = rows["label"].notna().any()
+    everyone = _evidence(site, title, names, rows.assign(label=as_labels), decided)
     return SiteCheck(
-        decided=_evidence(site, title, rows.assign(label=as_labels), decided),
-        labelled=_evidence(site, title, rows, decided) if has_labels else None,
+        decided=replace(everyone, has_labels=False),
+        labelled=_evidence(site, title, names, rows, decided) if has_labels else None,
         inputs=list(_input_changes(site)),
         tested=[Site(**tested.model_dump()) for tested in origin.tested],
         tested_verdict=origin.verdict,
@@ -37,7 +40,9 @@ def check_site(site: NewSite, title: str) -> SiteCheck:
     )
 
 
-def _evidence(site: NewSite, title: str, rows: pd.DataFrame, decided: Decided) -> Evidence:
+def _evidence(
+    site: NewSite, title: str, names: Names, rows: pd.DataFrame, decided: Decided
+) -> Evidence:
     origin, known = site.origin, rows["label"].notna().to_numpy()
     judged = rows[known].assign(domain=lambda own: own["domain"].cat.remove_unused_categories())
     model = ScoredModel(Decided(*(column[known] for column in decided)), "", True, True)
@@ -47,8 +52,8 @@ def _evidence(site: NewSite, title: str, rows: pd.DataFrame, decided: Decided) -
         update={"reading": site.inputs.reading}
         | ({} if judged["domain"].nunique() > 1 else {"domain": None})
     )
-    found = audit_evidence(title, scored, roles, origin.policy.resolved, origin.restricted)
-    return replace(found, names={AUDITED: "The model"})
+    found = audit_evidence(title, scored, roles, origin.policy.resolved, origin.restricted, names)
+    return replace(found, names={AUDITED: "The model"}, readable=Readable(origin.roles, names))
 
 
 def _input_changes(site: NewSite) -> Iterator[InputChange]:

@@ -91,7 +91,7 @@ def test_a_value_on_a_bin_edge_goes_up_and_blanks_are_counted(audit, table):
     table = table.assign(age=np.where(table.index < 300, 50, 49.9))
     table.loc[1990:, "logit"] = table.loc[1980:1984, "sex"] = None
     page = audit(table, "--sensitive", "age", "--bins", "age=50")[1]
-    assert "<td>age: &gt;=50</td><td>300</td>" in page
+    assert 'age: &gt;=50</th><td data-label="Rows">300<' in page
     assert "10 (no score or decision)" in page
     assert "5 (sex)" in page
 
@@ -99,7 +99,7 @@ def test_a_value_on_a_bin_edge_goes_up_and_blanks_are_counted(audit, table):
 def test_groups_of_30_30_and_1_compare_the_two(audit, table):
     table = table.head(61).assign(sex=np.repeat(list("FMX"), [30, 30, 1]))
     with_one, page = audit(table)
-    assert "1 cell(s) of under 10 rows" in page
+    assert "1 rate of under 10 rows" in page
     assert "sex: X" in page
     assert with_one["eo_gap"][0] == audit(table.head(60))[0]["eo_gap"][0] > 0
     assert "sex: X" not in audit(table, "--restricted")[1]
@@ -165,8 +165,8 @@ def test_it_does_not_import_torch(table, tmp_path):
     code = "import sys, fairpipe.cli.main as m; m.main(); print(*sys.modules)"
     command = [sys.executable, "-c", code, "audit", "scores.csv", *ROLES, "--score", "logit"]
     loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
-    assert "matplotlib" in loaded
-    assert "torch" not in loaded
+    assert "jinja2" in loaded
+    assert not {"torch", "matplotlib", "sklearn"} & set(loaded)
 
 
 def test_percentages_are_not_called_miscalibrated(audit, table):

@@ -1,6 +1,7 @@
 """Small reports with planted faults, and ways to read them."""
 
 import html
+import json
 import re
 
 import numpy as np
@@ -45,3 +46,30 @@ def decided(rows, seed=0, sites=1):
             "site": [f"s{site}" for site in rng.integers(sites, size=rows)],
         }
     )
+
+
+def verdict_of(report):
+    return json.loads(report.with_name("verdict.json").read_text())
+
+
+def table_row(report, first_cell, heading):
+    """The cells, by their headings, of the first such row in a table that has that heading."""
+    for first, cells in re.findall(
+        r'<th scope="row"[^>]*>(.*?)</th>(.*?)</tr>', report.read_text()
+    ):
+        row = dict(re.findall(r'<td data-label="(.*?)">(.*?)</td>', html.unescape(cells)))
+        if html.unescape(first) == first_cell and heading in row:
+            return row
+    raise LookupError(first_cell)
+
+
+def chart(report, title):
+    """Each line of the chart whose title starts so: its text, and where its marks lie."""
+    figures = report.read_text().split('<figure class="chart">')[1:]
+    figure = next(f for f in figures if f.lstrip().startswith(f"<figcaption>{title}"))
+    lines = {}
+    for line in figure.partition("</figure>")[0].split("<li ")[1:]:
+        label, text = map(html.unescape, re.findall(r'class="(?:label|text)">(.*?)<', line))
+        marks = re.findall(r'class="(\w+)" (?:cx|x1)="(.*?)%"(?: x2="(.*?)%")?', line)
+        lines[label] = {"text": text} | {m: [*map(float, filter(None, at))] for m, *at in marks}
+    return lines

@@ -1,12 +1,11 @@
 """What an audit's report may claim, and what it must withhold."""
 
-import json
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from reporting.pages import audited, decided, text_of
+from reporting.pages import audited, decided, text_of, verdict_of
 
 from fairpipe.evaluation.adaptation import adaptation_of
 
@@ -36,7 +35,7 @@ def test_a_pass_says_so_when_many_rows_are_in_no_group(tmp_path):
     headlines = []
     for blank in (10, 1200):
         audited(tmp_path, table.assign(sex=table["sex"].mask(table.index < blank)))
-        headlines.append(json.loads((tmp_path / "verdict.json").read_text())["summary"][0])
+        headlines.append(verdict_of(tmp_path / "report.html")["summary"][0])
     assert all(headline.startswith("Pass: ") for headline in headlines)
     assert "lack an attribute" not in headlines[0]
     assert "30% of the rows lack an attribute" in headlines[1]
@@ -58,7 +57,7 @@ def test_restricted_data_gives_no_figure_for_a_site_of_a_few_people(tmp_path):
         report = audited(tmp_path, table, domain="site", group="patient", restricted=restricted)
         for file in (report, report.with_name("verdict.json")):
             assert ("hamlet" in file.read_text()) != restricted
-    assert "1 site(s) of under 10 people have no figures" in text_of(report)
+    assert "no figure is given for 1 site of under 10 people" in text_of(report)
 
 
 def test_a_withheld_group_is_spoken_of_without_its_name(tmp_path):
@@ -67,6 +66,18 @@ def test_a_withheld_group_is_spoken_of_without_its_name(tmp_path):
     assert "Fail: " in text_of(report)
     assert "neither is named" in text_of(report)
     assert "Xrare" not in report.read_text()
+
+
+def test_the_restricted_dial_leaves_nothing_to_subtract(tmp_path):
+    table = decided(1500, sites=2).assign(a=lambda t: np.where(t.index < 24, "Xrare", "common"))
+    pages = []
+    for hidden in (0, 1):
+        table.loc[:23, "said"] = hidden
+        report = audited(tmp_path, table, sensitive=["sex", "a"], domain="site", restricted=True)
+        pages.append(re.search(r'id="views">(.*?)</script>', report.read_text())[1])
+    assert pages[0] == pages[1]
+    assert f" of {table['y'][24:].sum():,}" in pages[0]
+    assert "these figures leave out 24 rows" in text_of(report)
 
 
 @pytest.mark.parametrize(

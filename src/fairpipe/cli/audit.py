@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from fairpipe.auditing import Audit, check_folder
-from fairpipe.cli.flags import names, reading_settings, role_settings
+from fairpipe.cli.flags import names, readable_names, reading_settings, role_settings
 from fairpipe.data.table import read_table
 from fairpipe.errors import NOT_PASSED
 from fairpipe.evaluation.scored import model_columns
@@ -17,6 +17,7 @@ def audit(arguments: Namespace) -> None:
     path, folder = arguments.table, arguments.output
     check_folder(folder, path)
     policy = parse(PolicySettings, policy_settings(vars(arguments)), "policy").resolved
+    readable = readable_names(arguments)
     table = read_table(path, parse(Reading, reading_settings(arguments), "reading"))
     cohort = parse(Cohort, role_settings(arguments, table))
     columns = model_columns(
@@ -27,7 +28,9 @@ def audit(arguments: Namespace) -> None:
         baseline_decision=arguments.baseline_decision,
         baseline_threshold=arguments.baseline_threshold,
     )
-    found = Audit(table, cohort, columns, policy, restricted=arguments.restricted, file=path)
+    found = Audit(
+        table, cohort, columns, policy, restricted=arguments.restricted, names=readable, file=path
+    )
     found.save(folder)
     print(found, f"Open {folder / 'report.html'}", sep="\n")
     if arguments.require_pass and found.verdict != "pass":

@@ -7,7 +7,16 @@ from typing import Any
 import yaml
 
 from fairpipe.errors import FairpipeError, listing
+from fairpipe.settings.base import parse
 from fairpipe.settings.cohort import Reading, free_name
+from fairpipe.settings.evaluation import Report
+from fairpipe.settings.names import Names
+
+LEVELS_USAGE = (
+    "--levels takes a column and its levels as a config has them, as in "
+    """'race={white: [W], other: ["*"]}'"""
+)
+NAMES_USAGE = "--names takes a column and a name, as in SEX=Sex, or 'SEX={1: Men, 2: Women}'"
 
 
 def names(given: list[str], known: Container[str] = ()) -> list[str]:
@@ -24,7 +33,7 @@ def reading_settings(arguments: Namespace) -> dict[str, Any]:
 
 def role_settings(arguments: Namespace, columns: Container[str]) -> dict[str, Any]:
     bins = dict(map(_edges, arguments.bins))
-    levels = dict(map(_levels, arguments.levels))
+    levels = dict(_column_and_map(flag, LEVELS_USAGE) for flag in arguments.levels)
     sensitive = names(arguments.sensitive, columns)
     for flag, stated in (("--bins", bins), ("--levels", levels)):
         if idle := stated.keys() - {arguments.target, arguments.domain, *sensitive}:
@@ -48,18 +57,27 @@ def role_settings(arguments: Namespace, columns: Container[str]) -> dict[str, An
     return {key: value for key, value in settings.items() if value}
 
 
-def _levels(flag: str) -> tuple[str, dict[str, Any]]:
+def readable_names(arguments: Namespace) -> Names:
+    stated: dict[str, dict[str, Any]] = {}
+    for flag in arguments.names:
+        column, _, name = flag.partition("=")
+        if name and not name.startswith("{"):
+            stated.setdefault(column, {})["name"] = name
+        else:
+            column, values = _column_and_map(flag, NAMES_USAGE)
+            stated.setdefault(column, {})["values"] = values
+    return parse(Report, {"names": stated}).names
+
+
+def _column_and_map(flag: str, usage: str) -> tuple[str, dict[str, Any]]:
     column, _, text = flag.partition("={")
     try:
-        levels = yaml.load(f"{{{text}", yaml.BaseLoader)  # which leaves every value as text
+        stated = yaml.load(f"{{{text}", yaml.BaseLoader)  # which leaves every value as text
     except yaml.YAMLError:
-        levels = None
-    if not (levels and isinstance(levels, dict)):
-        raise FairpipeError(
-            "--levels takes a column and its levels as a config has them, as in "
-            f"""'race={{white: [W], other: ["*"]}}', not {flag!r}."""
-        )
-    return column, levels
+        stated = None
+    if not (stated and isinstance(stated, dict)):
+        raise FairpipeError(f"{usage}, not {flag!r}.")
+    return column, stated
 
 
 def _edges(flag: str) -> tuple[str, list[float]]:

@@ -80,6 +80,7 @@ def _model_and_rows(command: argparse.ArgumentParser) -> None:
 def _check(command: argparse.ArgumentParser) -> None:
     _model_and_rows(command)
     _gate(command)
+    _names(command)
     command.add_argument(
         "--output", "-o", type=Path, default=Path("check"), help="a folder (default: %(default)s)"
     )
@@ -120,6 +121,7 @@ def _audit(command: argparse.ArgumentParser) -> None:
         "--baseline-threshold", type=float, metavar="X", help="default: the first's"
     )
     _gate(command)
+    _names(command)
     command.add_argument("--restricted", action="store_true", help="show no small group")
     command.add_argument(
         "--output", "-o", type=Path, default=Path("audit"), help="a folder (default: %(default)s)"
@@ -190,6 +192,16 @@ def _policy(command: argparse.ArgumentParser) -> None:
 def _gate(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--require-pass", action="store_true", help="exit with 3 unless the verdict is a pass"
+    )
+
+
+def _names(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--names",
+        **SEVERAL,
+        default=[],
+        metavar="COLUMN=NAME",
+        help="for the report's readers, as in SEX=Sex 'SEX={1: Men, 2: Women}'",
     )
 
 

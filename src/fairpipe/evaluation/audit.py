@@ -10,6 +10,7 @@ from fairpipe.data.prepared import codes_of
 from fairpipe.evaluation.cells import small_cells_of
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.omissions import left_out_notes
+from fairpipe.evaluation.readable import Readable
 from fairpipe.evaluation.scored import AUDITED, BASELINE, Scored
 from fairpipe.fairness.metrics import OF_SCORES, measure
 from fairpipe.fairness.outcome import nonempty_subsets
@@ -18,6 +19,7 @@ from fairpipe.fairness.selection import policy_figures
 from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.evaluation import Evaluation
 from fairpipe.settings.experiment import subset_name
+from fairpipe.settings.names import Names
 from fairpipe.settings.variants import DEFAULT
 
 TITLES = {AUDITED: "The audited model", BASELINE: "The baseline"}
@@ -25,12 +27,13 @@ LIMITS = Evaluation()
 
 
 def audit_evidence(
-    title: str, scored: Scored, cohort: Cohort, policy: Policy, restricted: bool
+    title: str, scored: Scored, cohort: Cohort, policy: Policy, restricted: bool, names: Names
 ) -> Evidence:
     audited = scored.models[AUDITED]
     evidence = Evidence(
         title=title,
         policy=policy,
+        readable=Readable(cohort, names),
         rows=scored.rows,
         attributes=cohort.attribute_names,
         has_sites=cohort.domain is not None,

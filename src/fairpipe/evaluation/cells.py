@@ -1,6 +1,6 @@
 """The cells of the tested rows that are too small to enter the mean gaps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
@@ -26,13 +26,15 @@ def small_cells_of(
     names: list[str],
     least: int,
     subsets: Sequence[Subset] = (),
+    named: Callable[[dict[str, str]], str] = lambda group: " + ".join(group.values()),
 ) -> pd.DataFrame:
     cells = []
     for site, rows in sites:
         for subset in subsets or nonempty_subsets(len(names)):
-            sizes = rows.groupby(["label", *(names[i] for i in subset)], observed=True).size()
+            own, name = [names[index] for index in subset], subset_name(subset, names)
+            sizes = rows.groupby(["label", *own], observed=True).size()
             cells += [
-                (site, subset_name(subset, names), label, " + ".join(group), size)
+                (site, name, label, named(dict(zip(own, group, strict=True))), size)
                 for (label, *group), size in sizes[sizes < least].items()
             ]
     return pd.DataFrame(cells, columns=COLUMNS)

@@ -9,14 +9,25 @@ import pandas as pd
 
 from fairpipe.data.prepared import codes_of, people_of, weights_of
 from fairpipe.evaluation.cells import small_cells_of
+from fairpipe.evaluation.disclosure import large_combinations
+from fairpipe.evaluation.performance import Figure, performance
 from fairpipe.evaluation.predictions import Decided
-from fairpipe.evaluation.verdict import Verdict, name_verdict
+from fairpipe.evaluation.readable import Readable
+from fairpipe.evaluation.verdict import (
+    Verdict,
+    Worst,
+    by_firmest_pairs,
+    name_verdict,
+    without_labels,
+    worst_of_each_scope,
+)
 from fairpipe.fairness.accuracy import accuracies
 from fairpipe.fairness.bootstrap import Interval, MeanGap, draw_rows
+from fairpipe.fairness.criterion import Rate
 from fairpipe.fairness.groups import decision_rates
 from fairpipe.fairness.outcome import Outcome, each_and_all
 from fairpipe.fairness.policy import Policy
-from fairpipe.fairness.scores import Integers
+from fairpipe.fairness.scores import Booleans, Floats, Integers
 from fairpipe.fairness.verdict import Judgement, judge
 
 LEAST_SITES = 5
@@ -40,6 +51,7 @@ class Summary:
 class Evidence:
     title: str
     policy: Policy
+    readable: Readable
     rows: pd.DataFrame
     """The tested rows, as prepared: `label`, `domain`, `group_id` and the attributes."""
     attributes: Sequence[str]
@@ -57,9 +69,13 @@ class Evidence:
     untested: pd.DataFrame | None = None
     """The rows that were only trained on, or that an audit could not judge."""
     restricted: bool = False
+    has_labels: bool = True
+    """If not, the decisions stand in for them, and only the figures that need none are true."""
     has_scores: bool = True
     known_scale: bool = True
     """Whether the scores imply probabilities."""
+    probability_scores: Floats | None = None
+    """The log-odds behind the chosen model's probabilities, if they are not its scores."""
     yardsticks: frozenset[str] = field(default_factory=frozenset)
     """The methods that need the attributes to decide."""
 
@@ -90,7 +106,8 @@ class Evidence:
         """Those too small for the mean gap over all sites. `class` is blank if it ignores that."""
         by_class = self.policy.criterion.rates[-1].among is not None
         rows, names = self.rows if by_class else self.rows.assign(label=""), list(self.attributes)
-        return small_cells_of([(None, rows)], names, self.min_cell_rows, each_and_all(len(names)))
+        shown = each_and_all(len(names))
+        return small_cells_of([(None, rows)], names, self.min_cell_rows, shown, self.readable.group)
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
@@ -102,6 +119,24 @@ class Evidence:
             name: Outcome(labels, scores, decisions, attributes, people, weights, sites)
             for name, (scores, decisions) in self.models.items()
         }
+
+    @property
+    def probable_outcome(self) -> Outcome:
+        outcome, scores = self.outcomes[self.chosen], self.probability_scores
+        return outcome if scores is None else replace(outcome, scores=scores)
+
+    @cached_property
+    def shown_rows(self) -> Booleans:
+        """Those that a figure by group may rest on."""
+        if self.restricted:
+            return large_combinations(self.outcomes[self.chosen], self.min_cell_rows)
+        return np.full(len(self.rows), True)
+
+    @cached_property
+    def performances(self) -> dict[str, dict[str, Figure]]:
+        """Of the chosen model and the baseline."""
+        pair = {self.chosen, self.baseline}
+        return {name: performance(self.outcomes[name], self.least_people) for name in pair}
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
@@ -136,7 +171,26 @@ class Evidence:
             self.attributes,
             least_people=self.least_people,
         )
+        if not self.has_labels:
+            found = without_labels(found, list(self.readable_rates.values()))
         return replace(found, sites=[s for s in found.sites if s.site not in self.withheld_sites])
+
+    @cached_property
+    def clearest_at(self) -> dict[str | None, Worst]:
+        """Each site's difference that is least likely chance, and under None that of all sites."""
+        judgement = by_firmest_pairs(self.summary.judgement, self.policy)
+        found = worst_of_each_scope(
+            judgement, self.policy, self.rows, self.attributes, self.least_people
+        )
+        return dict(zip([None, *self.sites], found, strict=True))
+
+    @cached_property
+    def readable_rates(self) -> dict[str, Rate]:
+        """The criterion's, each under its name in the verdict."""
+        own, readable = map(
+            self.policy.criterion.rates_for, (self.classes, self.readable.classes(self.classes))
+        )
+        return {rate.name: named for rate, named in zip(own, readable, strict=True)}
 
     @cached_property
     def site_accuracies(self) -> pd.DataFrame:

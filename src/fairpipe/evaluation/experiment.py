@@ -6,9 +6,12 @@ import pandas as pd
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.evaluation.predictions import default_rule
+from fairpipe.evaluation.readable import Readable
 from fairpipe.evaluation.results import POINT, Results
 from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS
+
+PLAIN_TITLES = {"erm": "The plain model", "dial": "The dial", "trees": "The boosted trees"}
 
 
 def experiment_evidence(results: Results) -> Evidence:
@@ -30,11 +33,12 @@ def experiment_evidence(results: Results) -> Evidence:
     return Evidence(
         title=results.titled(settings.title),
         policy=settings.policy_in_force,
+        readable=Readable(settings, settings.report.names),
         rows=rows.iloc[every],
         attributes=results.prepared.attribute_names,
         has_sites=settings.domain is not None,
         models={method: default_rule(results, method) for method in methods},
-        names={method: METHODS[method].title for method in methods},
+        names={method: PLAIN_TITLES.get(method, METHODS[method].title) for method in methods},
         chosen=recommended(results, results.measured) or baseline,
         baseline=baseline,
         metrics=metrics.assign(picked=metrics["picked"] == "both"),

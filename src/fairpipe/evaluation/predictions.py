@@ -1,14 +1,17 @@
 """What each model decided on the tested rows, from its stored outputs and its stored rules."""
 
-from collections.abc import Callable, Container, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from fairpipe.data.outputs import read_index, read_outputs
-from fairpipe.data.prepared import read_pieces
+from fairpipe.data.outputs import LEFT_OUT, Entry, read_array, read_index, read_outputs
+from fairpipe.data.prepared import Fold, read_pieces
 from fairpipe.decisions.rule import Rule
 from fairpipe.evaluation.results import Results
 from fairpipe.fairness.scores import Floats, Integers, score_columns
@@ -22,6 +25,15 @@ class Decided(NamedTuple):
 
     scores: Floats
     decisions: Integers
+
+
+class BaseLogits(NamedTuple):
+    """One fold's, before any tilt."""
+
+    fold: Fold
+    source: Integers
+    source_logits: NDArray[Any]
+    test_logits: NDArray[Any]
 
 
 class Fitted(NamedTuple):
@@ -67,18 +79,53 @@ def rules_of(results: Results, result: Result) -> Iterator[Fitted]:
             yield Fitted(variant, subset, np.nan if strength is None else strength, decider)
 
 
+def tested_rules(results: Results, method: str) -> dict[tuple[str, float | None], list[Fitted]]:
+    """Those that the model folder offers, by subset and strength, with one for each fold."""
+    rules, variant = defaultdict(list), results.choice(method)[0]
+    for result in _as_exported(results, method):
+        for fitted in rules_of(results, result):
+            if fitted.variant == variant:
+                rules[fitted.subset, stated_strength(fitted.strength)].append(fitted)
+    return rules
+
+
+def stated_strength(strength: float) -> float | None:
+    return None if np.isnan(strength) else float(strength)
+
+
+def decided_by(folds: Iterable[Fitted]) -> Decided:
+    return Decided(*map(np.concatenate, zip(*(fitted.decide() for fitted in folds), strict=True)))
+
+
 def default_rule(results: Results, method: str) -> Decided:
-    """As the model folder decides: fair to all attributes, and trained with the first seed."""
-    everything, seed = "+".join(results.prepared.attribute_names), results.layout.settings.seeds[0]
-    # A method's results come in the order of the folds.
-    pieces = [
-        fitted.decide()
-        for result in results.layout.results
-        if (result.method, result.seed) == (method, seed)
-        for fitted in rules_of(results, result)
-        if fitted.subset == everything and fitted.is_at(*results.choice(method))
-    ]
-    return Decided(*map(np.concatenate, zip(*pieces, strict=True)))
+    """As the model folder decides when it is told nothing else."""
+    everything, strength = "+".join(results.prepared.attribute_names), results.choice(method)[1]
+    return decided_by(tested_rules(results, method)[everything, stated_strength(strength)])
+
+
+def base_logits(results: Results, method: str) -> Iterator[BaseLogits]:
+    """For each fold, those behind the default rule."""
+    variant, count = results.choice(method)[0], len(results.prepared.attribute_names)
+    for fold, result in zip(results.folds, _as_exported(results, method), strict=True):
+        for entry in read_index(results.root / result.embedded):
+            if entry.point == result.variants[variant] and tuple(range(count)) in entry.audited:
+                file = results.root / result.embedded / entry.file
+                yield BaseLogits(
+                    fold, *unseen_source(file, entry), read_array(file, "test", "logits")
+                )
+
+
+def unseen_source(file: Path, entry: Entry) -> tuple[Integers, NDArray[Any]]:
+    """The positions and logits of source rows that the model behind them did not learn from."""
+    part = LEFT_OUT if LEFT_OUT in entry.parts else "validation"
+    return read_array(file, part, "position"), read_array(file, part, "logits")
+
+
+def _as_exported(results: Results, method: str) -> list[Result]:
+    """With the first seed and the chosen variant. They come in the order of the folds."""
+    variant, seed = results.choice(method)[0], results.layout.settings.seeds[0]
+    own = (r for r in results.layout.results if (r.method, r.seed) == (method, seed))
+    return [result for result in own if variant in result.variants]
 
 
 def predictions(

@@ -5,11 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
 
 from fairpipe.data.features import encode, fit_encoding
 from fairpipe.data.prepared import Fold
@@ -22,6 +17,11 @@ INPUT_ROWS = 5_000
 
 
 def build_probe(kind: ProbeKind, paper: PaperProbe, *, for_target: bool, truth: Integers) -> Any:
+    # scikit-learn is slow to import, and most reports need no probe.
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.neural_network import MLPClassifier
+
     hidden = paper.target_hidden if for_target else paper.attribute_hidden
     if kind == "linear" or (kind == "paper" and not hidden):
         return LogisticRegression(max_iter=200)
@@ -53,6 +53,9 @@ def run_probe(
     probe: Any, train: NDArray[Any], train_truth: Integers, test: NDArray[Any], test_truth: Integers
 ) -> dict[str, float]:
     """Fit on standardized training rows and score on test. A truth of -1 is missing."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.preprocessing import StandardScaler
+
     train, train_truth = train[train_truth >= 0], train_truth[train_truth >= 0]
     test, test_truth = test[test_truth >= 0], test_truth[test_truth >= 0]
     if len(np.unique(train_truth)) < 2 or not len(test):
@@ -71,12 +74,18 @@ def run_probe(
     }
 
 
+def probed_rows(fold: Fold, attribute: int) -> tuple[Integers, Integers]:
+    """Some training rows that have the attribute: those to fit on, and those to score on."""
+    rows = fold.positions("train")
+    rows = rows[fold.prepared.attributes[rows, attribute] >= 0]
+    rows = np.random.default_rng(0).permutation(rows)[: 2 * INPUT_ROWS]
+    # By person, or a probe would know a row's attribute from that person's other rows.
+    return rows[fold.inner_folds[rows] < 3], rows[fold.inner_folds[rows] >= 3]
+
+
 def inputs_reveal(fold: Fold, attribute: int) -> float:
     """An upper bound on the AUROC with which a linear model or trees read it from the inputs."""
-    truth, rows = fold.prepared.attributes[:, attribute], fold.positions("train")
-    rows = np.random.default_rng(0).permutation(rows[truth[rows] >= 0])[: 2 * INPUT_ROWS]
-    # By person, or a probe would know a row's attribute from that person's other rows.
-    train, test = (rows[side] for side in (fold.inner_folds[rows] < 3, fold.inner_folds[rows] >= 3))
+    truth, (train, test) = fold.prepared.attributes[:, attribute], probed_rows(fold, attribute)
     kinds: tuple[ProbeKind, ...] = ("linear", "trees")
     probes = (build_probe(k, PaperProbe(), for_target=False, truth=truth[train]) for k in kinds)
     x = fold.prepared.inputs
@@ -94,5 +103,5 @@ def label_reveals(
 ) -> dict[str, float]:
     """What the true label alone tells of an attribute. A perfect classifier leaks this much."""
     one_hot = np.eye(max(train_labels.max(), test_labels.max()) + 1)
-    probe = LogisticRegression(max_iter=200)
+    probe = build_probe("linear", PaperProbe(), for_target=False, truth=train_truth)
     return run_probe(probe, one_hot[train_labels], train_truth, one_hot[test_labels], test_truth)

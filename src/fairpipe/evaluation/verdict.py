@@ -1,7 +1,7 @@
 """The verdict in the user's own terms: groups and sites by name, gaps as the policy states them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import compress
 from math import ceil, floor, isnan
@@ -14,7 +14,7 @@ from fairpipe.fairness.comparisons import Cells
 from fairpipe.fairness.criterion import Rate
 from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.shortfall import growth_to_settle, too_small
-from fairpipe.fairness.verdict import RISK, Answer, Finding, Judgement
+from fairpipe.fairness.verdict import RISK, Answer, Finding, Judgement, z_to_fail
 
 FORMAT = 1
 """Of verdict.json, which users' programs read. It only ever gains keys."""
@@ -106,26 +106,75 @@ def name_verdict(
     namer = _Namer(judgement.cells, rates, rows, attributes, least_people)
     sizes = rows["domain"].value_counts(sort=False)
     site = None if judgement.worst_site is None else sizes.index[judgement.worst_site]
-    comparison: dict[str, Any] = {}
-    if pair := judgement.worst.pair:
-        comparison = {"rate": namer.rate(pair[0]).name, "counted": namer.rate(pair[0]).counted}
-        for side, cell in (
-            zip(("group", "against"), pair, strict=True) if namer.may_name(pair) else ()
-        ):
-            comparison |= {side: namer.group(cell), f"{side}_count": namer.count(cell)}
     return Verdict(
         judgement.verdict,
         policy.criterion.name,
         policy.tolerance,
-        Worst(*_stated(judgement.worst, policy, namer), site=site, **comparison),
+        replace(_worst(judgement.worst, policy, namer), site=site),
         [
-            Site(name, int(size), finding.verdict, *_stated(finding, policy, namer))
+            Site(
+                name,
+                int(size),
+                finding.verdict,
+                *_stated(finding, policy, judgement.cells, least_people),
+            )
             for (name, size), finding in zip(sizes.items(), judgement.sites, strict=False)
         ],
         judgement.pooled.beats_guessing,
         len(rows),
         int(rows[list(attributes)].isna().any(axis="columns").sum()),
         _shortfall(judgement, policy, namer) if judgement.verdict == "cannot_tell" else None,
+    )
+
+
+def worst_of_each_scope(
+    judgement: Judgement,
+    policy: Policy,
+    rows: pd.DataFrame,
+    attributes: Sequence[str],
+    least_people: int,
+) -> list[Worst]:
+    """Over all sites pooled, and then at each."""
+    rates = policy.criterion.rates_for(list(rows["label"].cat.categories))
+    namer = _Namer(judgement.cells, rates, rows, attributes, least_people)
+    return [_worst(finding, policy, namer) for finding in (judgement.pooled, *judgement.sites)]
+
+
+def stated_worst(
+    judgement: Judgement, policy: Policy, least_people: int
+) -> tuple[float | None, float, float]:
+    """The worst gap and its bounds, with no names."""
+    return _stated(judgement.worst, policy, judgement.cells, least_people)
+
+
+def by_firmest_pairs(judgement: Judgement, policy: Policy) -> Judgement:
+    """Each scope's finding then names the pair behind its lower bound, and not its widest."""
+    cells, scale = judgement.cells, policy.criterion.scale
+    worse, better, lows = cells.least_gaps(scale, z_to_fail(cells.pair_count()))
+    gaps, order = scale.gap(cells.shares.share[worse], cells.shares.share[better]), lows.argsort()
+    firmest = dict(zip(cells.scope[worse][order], order, strict=True))  # the last of each wins
+    findings = [judgement.pooled, *judgement.sites]
+    for scope, at in firmest.items():
+        pair = (int(worse[at]), int(better[at]))
+        findings[scope] = replace(findings[scope], pair=pair, gap=float(gaps[at]))
+    return replace(judgement, pooled=findings[0], sites=findings[1:])
+
+
+def without_labels(found: Verdict, rates: Sequence[Rate]) -> Verdict:
+    """Where decisions stood in for labels. A parity can then fail, but nothing can pass."""
+    needs_labels = any(rate.among is not None or rate.decided is None for rate in rates)
+    unknown: dict[str, Any] = {"gap": None, "low": 0.0, "high": 1.0} if needs_labels else {}
+
+    def told(verdict: Answer) -> Answer:
+        return "fail" if verdict == "fail" and not needs_labels else "cannot_tell"
+
+    return replace(
+        found,
+        verdict=told(found.verdict),
+        worst=Worst(**unknown) if needs_labels else found.worst,
+        sites=[replace(site, verdict=told(site.verdict), **unknown) for site in found.sites],
+        beats_guessing=False,
+        shortfall=None,
     )
 
 
@@ -147,10 +196,6 @@ class _Namer:
         codes = {self.attributes[i]: code for i, code in self.cells.group(cell).items()}
         return {name: self._levels[name][code] for name, code in codes.items()}
 
-    def may_name(self, pair: tuple[int, int] | None) -> bool:
-        """One group's rate and the gap would give away the other's."""
-        return pair is None or self.cells.shares.people[list(pair)].min() >= self.least_people
-
     def count(self, cell: int) -> Count | None:
         found = self.cells.shares
         count = Count(int(found.hits[cell]), int(found.rows[cell]), float(found.share[cell]))
@@ -161,10 +206,27 @@ class _Namer:
         return {name: list(self.rows[name].cat.categories) for name in self.attributes}
 
 
-def _stated(finding: Finding, policy: Policy, namer: _Namer) -> tuple[float | None, float, float]:
+def _may_name(pair: tuple[int, int], cells: Cells, least_people: int) -> bool:
+    """One group's rate and the gap would give away the other's."""
+    return bool(cells.shares.people[list(pair)].min() >= least_people)
+
+
+def _worst(finding: Finding, policy: Policy, namer: _Namer) -> Worst:
+    comparison: dict[str, Any] = {}
+    if pair := finding.pair:
+        comparison = {"rate": namer.rate(pair[0]).name, "counted": namer.rate(pair[0]).counted}
+    if pair and _may_name(pair, namer.cells, namer.least_people):
+        for side, cell in zip(("group", "against"), pair, strict=True):
+            comparison |= {side: namer.group(cell), f"{side}_count": namer.count(cell)}
+    return Worst(*_stated(finding, policy, namer.cells, namer.least_people), **comparison)
+
+
+def _stated(
+    finding: Finding, policy: Policy, cells: Cells, least_people: int
+) -> tuple[float | None, float, float]:
     stated = policy.criterion.scale.stated
     low, high = sorted(map(stated, (finding.low, finding.high)))
-    if not namer.may_name(finding.pair):
+    if finding.pair and not _may_name(finding.pair, cells, least_people):
         return round(stated(finding.gap), 1), floor(10 * low) / 10, ceil(10 * high) / 10
     return None if isnan(finding.gap) else stated(finding.gap), low, high
 

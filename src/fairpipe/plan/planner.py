@@ -21,10 +21,10 @@ from fairpipe.settings.evaluation import Evaluation, Probes
 from fairpipe.settings.experiment import Experiment
 from fairpipe.settings.methods import METHODS, plugins_of
 from fairpipe.specs import Context, Layout, PublishSpec, Result, Spec
-from fairpipe.storage import file_digest
+from fairpipe.storage import file_digest, short_digest
 from fairpipe.studies.views import VIEWS
 
-REPORT_TEMPLATE = Path(__file__).parents[1] / "reporting/report/page.html"
+REPORT_TEMPLATES = Path(__file__).parents[1] / "reporting/report/templates"
 PUBLISHING = tuple(
     f"fairpipe.{name}."
     for name in ("stages", "studies", "reporting", "serving", "evaluation", "fairness")
@@ -107,7 +107,9 @@ class Planner:
             layouts = [self._with_deciding(self.layout(own, method)), *self._tested(own, method)]
         elif stage == "report":
             layouts = [self._with_deciding(self.layout(name))]
-            extra["template"] = file_digest(REPORT_TEMPLATE)
+            extra["template"] = short_digest(
+                [*map(file_digest, sorted(REPORT_TEMPLATES.iterdir()))]
+            )
         else:
             layouts = [self.layout(name)]
         needs = self._needs(stage, name)
@@ -124,7 +126,7 @@ class Planner:
             context,
             code=reached(roots, PUBLISHING) | {METHODS[method].title for method in methods},
             name=name,
-            experiments=[_without_unneeded(layout, needs) for layout in layouts],
+            experiments=[_without_unneeded(layout, stage, needs) for layout in layouts],
             **extra,
         )
         self.requested[key] = cast(PublishSpec, spec)
@@ -267,10 +269,12 @@ def _files(layout: Layout, need: str) -> list[str]:
     }[need]
 
 
-def _without_unneeded(layout: Layout, needs: tuple[str, ...]) -> Layout:
+def _without_unneeded(layout: Layout, stage: str, needs: tuple[str, ...]) -> Layout:
     """So that, say, a probe setting does not rewrite the metrics."""
     settings: dict[str, object] = {}
     folders = {}
+    if stage != "report":
+        settings["report"] = layout.settings.report.model_copy(update={"names": {}})
     if "probes" not in needs:
         settings["probes"], folders["probed"] = Probes(), ""
     if "metrics" not in needs:

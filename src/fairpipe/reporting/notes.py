@@ -1,12 +1,12 @@
 """What stands over and under a table: its data, scale, protocol and selection rule."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import pandas as pd
 
 from fairpipe.errors import listing
 from fairpipe.evaluation.cells import small_cells
+from fairpipe.evaluation.collapse import COLLAPSED_BELOW, COLLAPSED_SHARE, by_output, has_collapsed
 from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.evaluation.results import Results
 from fairpipe.fairness.accuracy import NEAR_CHANCE
@@ -14,9 +14,6 @@ from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.evaluation import Selection
 from fairpipe.settings.methods import METHODS
 from fairpipe.settings.variables import Rotations
-
-COLLAPSED_BELOW = 0.1
-COLLAPSED_SHARE = 0.1
 
 
 def titled(title: str, experiments: Iterable[Results]) -> str:
@@ -148,8 +145,8 @@ def gap_notes(results: Results, shown: pd.DataFrame) -> list[str]:
 def warnings(results: Results, shown: pd.DataFrame) -> list[str]:
     """Of the ways to a small gap that are no fairness."""
     titles = {method: METHODS[method].title for method in results.variants}
-    notes, chance = collapsed(shown, results.metrics, titles), 1 / len(results.prepared.classes)
-    if (guessing := _outputs(shown)["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
+    notes, chance = _collapsed(shown, results.metrics, titles), 1 / len(results.prepared.classes)
+    if (guessing := by_output(shown)["balanced_accuracy"].mean() < chance + NEAR_CHANCE).any():
         notes.append(
             f"Decisions are hardly better than guessing for {_flagged(guessing, titles)}. Their "
             "gaps mean little: deciding the same for everyone gives an eo_gap of 0."
@@ -157,9 +154,8 @@ def warnings(results: Results, shown: pd.DataFrame) -> list[str]:
     return notes
 
 
-def collapsed(shown: pd.DataFrame, metrics: pd.DataFrame, titles: Mapping[str, str]) -> list[str]:
-    widest = metrics.groupby(["method", "variant"])["score_sd"].median().max()
-    narrow = _outputs(shown)["score_sd"].mean() < max(COLLAPSED_BELOW, COLLAPSED_SHARE * widest)
+def _collapsed(shown: pd.DataFrame, metrics: pd.DataFrame, titles: Mapping[str, str]) -> list[str]:
+    narrow = has_collapsed(shown, metrics)
     if not narrow.any():
         return []
     return [
@@ -167,10 +163,6 @@ def collapsed(shown: pd.DataFrame, metrics: pd.DataFrame, titles: Mapping[str, s
         f"under {COLLAPSED_BELOW}, or under {COLLAPSED_SHARE:.0%} of the widest method's. "
         "Their small Mean and EMD are no evidence of fairness."
     ]
-
-
-def _outputs(shown: pd.DataFrame) -> Any:
-    return shown.groupby(["method", "variant", "subset", "strength"], sort=False, dropna=False)
 
 
 def _flagged(flags: pd.Series, titles: Mapping[str, str]) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 
 from fairpipe.data.checksums import checked_notes
 from fairpipe.data.features import as_codes
-from fairpipe.data.outputs import LEFT_OUT, read_array, read_index
+from fairpipe.data.outputs import read_index
 from fairpipe.data.prepared import Fold, weights_of
 from fairpipe.evaluation.experiment import experiment_evidence
+from fairpipe.evaluation.predictions import unseen_source
 from fairpipe.evaluation.results import Results
 from fairpipe.fairness.calibration import Calibration
 from fairpipe.reporting import notes
@@ -96,8 +97,7 @@ def _choices(found: Results, result: Result, point: int, networks: dict[str, str
     for entry in read_index(found.root / result.embedded):
         if entry.point == point:
             file = found.root / result.embedded / entry.file
-            part = LEFT_OUT if LEFT_OUT in entry.parts else "validation"
-            rows, logits = (read_array(file, part, name) for name in ("position", "logits"))
+            rows, logits = unseen_source(file, entry)
             weights = weights_of(prepared.rows.iloc[rows])
             fitted = Calibration.fit(logits, prepared.labels[rows], weights) if len(rows) else None
             calibrations |= {

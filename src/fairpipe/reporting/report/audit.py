@@ -3,31 +3,44 @@
 from importlib import metadata
 from pathlib import Path
 
+from fairpipe.evaluation.dial import fixed_dial
 from fairpipe.evaluation.evidence import Evidence, by_rows
 from fairpipe.evaluation.scored import Scored
-from fairpipe.reporting import notes
-from fairpipe.reporting.report.page import Opening, Report, Section, render
-from fairpipe.settings.cohort import Cohort
+from fairpipe.reporting.report.page import Occasion, Report, render
+from fairpipe.reporting.report.parts import Section
+from fairpipe.reporting.report.words import tested_rows
 from fairpipe.storage import file_digest
 
 REVERSED_BELOW = 0.45
+REVERSED = (
+    "The scores look reversed: they put the negatives above the positives. If they are for another "
+    "class, name that one with --positive."
+)
+INPUTS_UNKNOWN = (
+    "An audit does not see the model's inputs, so it cannot say which of them reveal a group."
+)
 
 
-def audit_report(evidence: Evidence, scored: Scored, cohort: Cohort, file: Path | None) -> Report:
+def audit_report(evidence: Evidence, scored: Scored, file: Path | None) -> Report:
+    areas = by_rows(evidence.metrics, ["method"], ["auroc"])["auroc"]
+    provenance = f"Made by fairpipe {metadata.version('fairpipe-workflow')}"
+    provenance += f" from {file.name}, whose SHA-256 is {file_digest(file)}." if file else "."
+    compared = ", and compares it with a second model, the baseline" if evidence.compares else ""
     readings = [model.reading for model in scored.models.values()]
-    caution = "The figures say nothing of new data if the model was trained on these rows."
-    metrics = evidence.metrics[evidence.metrics["method"] == evidence.chosen]
-    shown = ["auroc", "score_sd"]
-    means = by_rows(metrics, ["method", "variant", "subset", "strength"], shown).reset_index()
-    warnings = notes.collapsed(means, means, evidence.names)
-    if means["auroc"].mean() < REVERSED_BELOW:
-        warnings.append(
-            "The scores look reversed: their AUROC is well under 50%. If they are for another "
-            "class, name that one with --positive."
-        )
-    data = f"Data: {file.name if file else 'a DataFrame'}; {len(scored.rows):,} rows."
-    provenance = f"Made by fairpipe {metadata.version('fairpipe-workflow')}."
-    provenance += f" The table's SHA-256 is {file_digest(file)}." if file else ""
-    about = [" ".join([data, notes.target_note(scored.rows, cohort)]), provenance]
-    opening = Opening([" ".join([*readings, caution])], warnings)
-    return render(evidence, opening, [Section("Data and provenance", about)])
+    occasion = Occasion(
+        subject=f"This audit judges an existing model on {tested_rows(evidence)}{compared}.",
+        if_passed="The model meets this policy on these rows. That says nothing of new people if "
+        "it was trained on them, so make sure that it was not. Audit it again when the people "
+        "change.",
+        if_failed="Ask its makers to close this gap, or try to repair its scores with "
+        "`fairpipe init --score`. Then audit it again on other rows.",
+        about=[
+            " ".join(readings),
+            "The figures say nothing of new data if the model was trained on these rows.",
+        ],
+        cautions=[REVERSED] if areas[evidence.chosen] < REVERSED_BELOW else [],
+        dial=fixed_dial(evidence),
+        of_inputs=[INPUTS_UNKNOWN],
+        details=[Section("Provenance", [provenance], folded=True)],
+    )
+    return render(evidence, occasion)

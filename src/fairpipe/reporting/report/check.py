@@ -1,47 +1,53 @@
 """The report on a model at a new site."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from fairpipe.errors import listing
-from fairpipe.evaluation.groups import decision_shares
-from fairpipe.evaluation.site_check import SiteCheck
+from fairpipe.evaluation.dial import fixed_dial
+from fairpipe.evaluation.site_check import InputChange, SiteCheck
 from fairpipe.evaluation.verdict import Site
-from fairpipe.reporting.report import verdict
-from fairpipe.reporting.report.page import Opening, Report, Section, render, render_unlabelled
-from fairpipe.reporting.report.words import VERDICTS, as_stated, in_percent, percent
+from fairpipe.reporting.report import groups, sites
+from fairpipe.reporting.report.page import Occasion, Report, render
+from fairpipe.reporting.report.parts import Section
+from fairpipe.reporting.report.words import VERDICTS, percent, tested_rows
 from fairpipe.reporting.table import Cell, Table
 
-UNKNOWN = (
-    "The rows have no labels, so the model's error rates here are unknown. Inputs that look "
-    "familiar do not show that it is accurate or fair."
-)
+HERE = "These rows"
 
 
 def check_report(check: SiteCheck) -> Report:
-    opening = Opening(
-        [*_flag_rate(check), _inputs_in_words(check), *_before(check)], check.cautions
+    evidence, sections = check.judged, [*_inputs(check), *_tested(check)]
+    if check.labelled and len(check.labelled.rows) < len(check.decided.rows):
+        sections.append(groups.section(check.decided, "Whom does it flag, with a label or not?"))
+    has_left_range = any(change.has_left_range for change in check.inputs)
+    occasion = Occasion(
+        subject=f"This check applies a model that was made earlier to {tested_rows(evidence)}.",
+        if_passed="The model meets its policy on these rows, and can be used here. Check it again "
+        "when the people or the records change.",
+        if_failed=("First mend the inputs that are out of range. " if has_left_range else "")
+        + "You can refit it to this site with `fairpipe adapt`, and then check it on other rows.",
+        about=["The policy, the groups and the decision rule are the model's own."],
+        findings=[*_flag_rate(check), _inputs_in_words(check), *_before(check)],
+        cautions=check.cautions,
+        dial=fixed_dial(evidence),
+        inputs=[change.column for change in check.inputs],
+        sections=sections,
+        json={
+            "model": None,
+            "labelled": check.labelled is not None,
+            "flag_rate": check.flag_rate,
+            "inputs": [asdict(change) for change in check.inputs],
+        },
     )
-    sections = [_inputs(check), _decisions(check), *_tested(check)]
-    if check.labelled:
-        report = render(check.labelled, opening, sections)
-    else:
-        judged = [UNKNOWN, *verdict.without_labels(check.decided, check.verdict)]
-        report = render_unlabelled(check.decided.title, check.verdict, judged, opening, sections)
-    found = {
-        "labelled": check.labelled is not None,
-        "flag_rate": check.decided.rates(check.decided.chosen).get("flag_rate"),
-        "inputs": [asdict(change) for change in check.inputs],
-    }
-    return replace(report, verdict=report.verdict | found)
+    return render(evidence, occasion)
 
 
 def _flag_rate(check: SiteCheck) -> Iterator[str]:
-    evidence = check.decided
-    if evidence.binary:
-        here, before = evidence.rates(evidence.chosen)["flag_rate"], check.tested_flag_rate
+    evidence, before = check.decided, check.tested_flag_rate
+    if check.flag_rate is not None:
         against = "" if before is None else f", against {before:.1%} where it was tested"
-        yield f"It flags {here:.1%} of these {len(evidence.rows):,} rows{against}."
+        yield f"It flags {check.flag_rate:.1%} of these {len(evidence.rows):,} rows{against}."
         if evidence.policy.point.kind == "flag_rate":
             yield (
                 f"The policy is to flag {evidence.policy.point.value:.1%}. `fairpipe adapt` sets "
@@ -58,7 +64,9 @@ def _inputs_in_words(check: SiteCheck) -> str:
         return "No input column has left its training range, or clearly shifted."
     found = {"left the training range": outside, "shifted": shifted}
     return " ".join(
-        f"These inputs have {how}: {listing(columns)}." for how, columns in found.items() if columns
+        f"These inputs have {how}: {listing(map(check.decided.readable.column, columns))}."
+        for how, columns in found.items()
+        if columns
     )
 
 
@@ -75,49 +83,37 @@ def _before(check: SiteCheck) -> Iterator[str]:
         yield f"{sentence}."
 
 
-def _inputs(check: SiteCheck) -> Section:
+def _inputs(check: SiteCheck) -> Iterator[Section]:
     rows: list[list[Cell]] = [
         [
-            change.column,
-            "out of range" if change.has_left_range else "shifted" if change.has_shifted else "",
+            check.decided.readable.column(change.column),
+            _finding(change),
             percent(change.moved),
             "-" if change.low is None else f"{change.low:g} to {change.high:g}",
             "-" if change.low is None else percent(change.outside),
         ]
         for change in sorted(check.inputs, key=lambda change: -change.moved)
     ]
-    header = ["Input", "Finding", "Shift (%)", "Training range", "Rows outside it (%)"]
+    header = ["Input", "Finding", "Shift", "Training range", "Rows outside it"]
     note = (
         "The shift is the share of the rows that would have to change for the column to look as it "
         "did in training, beyond what chance explains. The range holds 99% of the training rows."
     )
-    tables = [Table("", header, rows, [note])] if rows else []
-    return Section("The inputs", [_inputs_in_words(check)], tables=tables)
+    if rows:
+        yield Section(
+            "Are the inputs like those it learned from?", [Table("", header, rows, [note])]
+        )
 
 
-def _decisions(check: SiteCheck) -> Section:
-    evidence, shares = check.decided, decision_shares(check.decided)
-    rows: list[list[Cell]] = [
-        [group, f"{own['rows'].iloc[0]:,}", *map(in_percent, own[["share", "low", "high"]].values)]
-        for group, own in shares.groupby("group", sort=False)
-    ]
-    decisions = ["Flagged"] if evidence.binary else [f"Given {c!r}" for c in evidence.classes]
-    header = ["Group", "Rows", *(f"{decision} (%)" for decision in decisions)]
-    notes = ["In brackets is a 95% interval."]
-    notes += ["The data is restricted, so small groups are left out."] * evidence.restricted
-    if not rows:
-        return Section("Decisions by group", ["There is no group to show."])
-    return Section("Decisions by group", tables=[Table("", header, rows, notes)])
+def _finding(change: InputChange) -> str:
+    return "out of range" if change.has_left_range else "shifted" if change.has_shifted else "alike"
 
 
 def _tested(check: SiteCheck) -> Iterator[Section]:
-    scale = check.decided.policy.criterion.scale
-    found, worst = check.verdict, check.verdict.worst
-    here = Site("These rows", found.rows, found.verdict, worst.gap, worst.low, worst.high)
-    rows: list[list[Cell]] = [
-        [s.site, f"{s.rows:,}", VERDICTS[s.verdict], as_stated((s.gap, s.low, s.high), scale)]
-        for s in (here, *check.tested)
-    ]
-    if check.tested:
-        header = ["Site", "Rows", "Verdict", f"Worst {scale.noun}"]
-        yield Section("Beside the sites that it was tested on", tables=[Table("", header, rows)])
+    found, worst = check.judged.verdict, check.judged.verdict.worst
+    here = Site(HERE, found.rows, found.verdict, worst.gap, worst.low, worst.high)
+    if check.tested and worst.gap is not None:
+        charts = sites.ranked(
+            check.judged, [here, *check.tested], {HERE: check.judged.clearest_at[None]}
+        )
+        yield Section("Beside the sites that it was tested on", list(charts))

@@ -1,82 +1,131 @@
 """An experiment's report: the recommendation, and the sections that only training can fill."""
 
 import base64
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from markupsafe import Markup
 from PIL import Image
 
 from fairpipe.errors import listing
+from fairpipe.evaluation.dial import Position
+from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.results import Results
-from fairpipe.evaluation.training import SAYS_LITTLE, TRANSFERRED, Training
+from fairpipe.evaluation.training import TRANSFERRED, Training
 from fairpipe.reporting import comparison, notes
-from fairpipe.reporting.report import adaptation, answer
-from fairpipe.reporting.report.page import Opening, Report, Section, render
-from fairpipe.reporting.report.words import gap_figure, mid_sentence, percent
+from fairpipe.reporting.report import adaptation, causes, methods
+from fairpipe.reporting.report.page import Occasion, Report, render
+from fairpipe.reporting.report.parts import Picture, Section
+from fairpipe.reporting.report.words import gap_figure, method_name, percent, tested_rows
 from fairpipe.reporting.table import Cell, Table
 from fairpipe.settings.methods import METHODS
 from fairpipe.storage import read_json, reading
 
+EXPLAINED = {
+    "erm": "which was trained with no regard to fairness",
+    "trees": "which were trained with no regard to fairness",
+    "score": "as its own scores rank the rows",
+    "dial": "a model whose decisions are tilted to serve groups more alike",
+}
+
 
 def experiment_report(results: Results, training: Training) -> Report:
     settings, evidence = results.layout.settings, training.evidence
-    sections = [
-        *([adaptation.section(training.adaptation, evidence)] if training.adaptation else []),
-        *([_transfer(training)] if settings.splits.validation else []),
-        *([] if training.probes is None else [_probes(results, training.probes)]),
-        *([_translators(results)] if results.layout.translators else []),
-        Section("Data, and rows dropped", [notes.data_note(results), notes.protocol_note(results)]),
-        _provenance(results),
-    ]
-    return render(evidence, _opening(results, training), sections)
-
-
-def _opening(results: Results, training: Training) -> Opening:
-    evidence = training.evidence
-    settings, chosen = results.layout.settings, evidence.chosen
-    ((_, variant, strength),) = results.choices.query("method == @chosen").itertuples(index=False)
+    variant, strength = results.choice(evidence.chosen)
     point = comparison.point_name(variant, strength)
-    name = mid_sentence(evidence.names[chosen]) + (f" ({point})" if point else "")
-    lead = f"Use {name}." if evidence.verdict.verdict == "pass" else f"The verdict is about {name}."
-    where = "sites that it never saw" if settings.domain else "test rows from the same sites"
-    about = [
-        lead,
-        _reason(results),
-        f"It was judged on all the attributes, with the rule that `predict` applies by default, "
-        f"on {where}.",
-        notes.target_note(results.prepared.rows, settings),
-    ]
-    if evidence.binary and settings.splits.validation:
-        about.append(f"Its threshold was set on source rows, {evidence.policy.point.words}.")
+    name = method_name(evidence, evidence.chosen) + (f" at {point}" if point else "")
+    has_model = evidence.chosen in settings.exportable
+    use = f"Use {name}, with the command under 'Try other settings'. " if has_model else ""
+    data = [notes.data_note(results), notes.protocol_note(results)]
+    occasion = Occasion(
+        subject=_subject(evidence, name),
+        if_passed=f"{use}Before you use it at a new site, try it there with `fairpipe check`.",
+        if_failed="Look below at why there might be a gap. More rows of that group, better inputs "
+        "or other settings may close it, and any change must be tested again.",
+        about=list(_about(results, training)),
+        cautions=[
+            *methods.nothing_helped(evidence),
+            *_instability(training),
+            *_blind_spots(training),
+        ],
+        dial=training.dial,
+        command_of=partial(_command, results) if has_model else None,
+        inputs=[feature.name for feature in results.prepared.features],
+        of_inputs=list(causes.of_inputs(training)),
+        sections=[adaptation.section(training.adaptation, evidence)] if training.adaptation else [],
+        details=[
+            *([_transfer(training)] if settings.splits.validation else []),
+            *([] if training.probes is None else [_probes(results, training.probes)]),
+            *([_translators(results)] if results.layout.translators else []),
+            Section("The data, and the rows dropped", data, folded=True),
+            _provenance(results),
+        ],
+        json={
+            "model": {
+                "method": evidence.chosen,
+                "variant": variant,
+                "strength": None if pd.isna(strength) else strength,
+            }
+        },
+    )
+    return render(evidence, occasion)
+
+
+def _subject(evidence: Evidence, name: str) -> str:
+    def explained(method: str) -> str:
+        return f", {EXPLAINED[method]}" if method in EXPLAINED else ""
+
+    unseen = "that it had never seen" if evidence.has_sites else "that it had not learned from"
+    sentence = (
+        f"The verdict is about {name}{explained(evidence.chosen)}. It was tested on "
+        f"{tested_rows(evidence)} {unseen}."
+    )
+    if evidence.compares:
+        baseline = method_name(evidence, evidence.baseline)
+        sentence += f" Its baseline is {baseline}{explained(evidence.baseline)}."
+    return sentence
+
+
+def _about(results: Results, training: Training) -> Iterator[str]:
+    settings, evidence = results.layout.settings, training.evidence
+    choice = _reason(results)
     if training.pools_folds:
-        about.append(
-            "The method and its strength were chosen on the source figures of all folds together, "
-            "so each tested site had a small say in that choice, though none in its own model."
+        choice += (
+            f" The sites were dealt into {len(results.folds)} folds, and each fold was tested on a "
+            "model trained on the others. The choice was made on the source figures of all folds "
+            "together, so each tested site had a small say in it, though none in its own model."
+        )
+    yield choice
+    rule = "The rule that was judged is the one that `fairpipe predict` applies by default."
+    if evidence.binary and settings.splits.validation:
+        rule += (
+            " A row is flagged if its score is above a threshold, which was set without the tested "
+            f"rows, {evidence.policy.point.words}."
         )
     if evidence.baseline == "score":
-        about.append("The baseline is your model: its own scores, with a threshold set likewise.")
+        rule += " Your model was given a threshold in the same way, which may not be its usual one."
     if len(settings.seeds) > 1:
-        about.append(f"Like the model folder, it is the model of seed {settings.seeds[0]}.")
-    warnings = [
-        *answer.nothing_helped(evidence),
-        *_instability(training),
-        *notes.warnings(results, evidence.picked),
-        *_blind_spots(training),
-    ]
-    folder = f"results/{results.layout.folder}/models/{chosen}"
-    plugin = f" --plugin {folder}/plugin.py" if METHODS[chosen].plugin else ""
-    commands = (
-        f"fairpipe run {folder}  # builds the model, or brings it up to date\n"
-        f"fairpipe predict {folder} NEW_ROWS{plugin} -o out.csv"
+        rule += f" Like the model folder, it is the model of seed {settings.seeds[0]}."
+    yield rule
+
+
+def _command(results: Results, position: Position) -> str:
+    entry, folder = (
+        METHODS[position.method],
+        f"results/{results.layout.folder}/models/{position.method}",
     )
-    model = {
-        "method": chosen,
-        "variant": variant,
-        "strength": None if pd.isna(strength) else strength,
-    }
-    return Opening([" ".join(about)], warnings, commands if settings.exportable else None, model)
+    words = ["fairpipe", "predict", folder, "NEW_ROWS.csv"]
+    if entry.plugin:
+        words += ["--plugin", f"{folder}/plugin.py"]
+    if entry.subsets != "ignored" or position.strength is not None:
+        # Joined by "=", so that a name which starts with a dash is no flag.
+        words += [f"--fair-to={results.prepared.attribute_names[i]}" for i in position.subset]
+    if position.strength is not None:
+        words += ["--strength", str(position.strength).removesuffix(".0")]
+    return shlex.join([*words, "-o", "out.csv"])
 
 
 def _reason(results: Results) -> str:
@@ -89,32 +138,30 @@ def _reason(results: Results) -> str:
         return "The validation rows are too few to measure a gap, so accuracy alone chose it."
     among = "that come nearest to passing, and are " if settings.policy else ""
     return (
-        f"On source validation rows it has the smallest gap of the methods {among}within "
+        "The model was chosen on source rows, meaning rows of the data that it could learn from, "
+        f"kept back from its training. There it has the smallest gap of the methods {among}within "
         f"{100 * settings.report.accuracy_loss:g} points of the best accuracy."
     )
 
 
-def _instability(training: Training) -> list[str]:
-    others = [
-        f"without the rows of site {site}, validation picks {training.evidence.names[other]}"
-        for site, other in training.other_picks.items()
-    ]
-    if not others:
-        return []
-    return [
-        f"The choice is unstable: {'; '.join(others)}. Such a site's rows had a say in the choice, "
-        "so its figures may flatter it."
-    ]
+def _instability(training: Training) -> Iterator[str]:
+    evidence = training.evidence
+    for method in dict.fromkeys(training.other_picks.values()):
+        sites = (evidence.readable.site(s) for s, m in training.other_picks.items() if m == method)
+        yield (
+            f"The choice is unstable: without the rows of {listing(sites, limit=6)}, "
+            f"{method_name(evidence, method)} would have been chosen. Those rows had a say in the "
+            "choice, so their figures may flatter it."
+        )
 
 
-def _blind_spots(training: Training) -> list[str]:
-    if not (hidden := training.blind_spots):
-        return []
-    return [
-        f"The inputs say little about {listing(hidden)}: from them, neither a linear model nor "
-        f"trees reach an AUROC of {SAYS_LITTLE:.0%}. A model that decides without the attribute "
-        "can then close its gap only by becoming less accurate for everyone."
-    ]
+def _blind_spots(training: Training) -> Iterator[str]:
+    if hidden := training.blind_spots:
+        yield (
+            "The inputs say little about "
+            f"{listing(map(training.evidence.readable.column, hidden))}. A model that cannot tell "
+            "who is in which group can close their gap only by becoming less accurate for everyone."
+        )
 
 
 def _transfer(training: Training) -> Section:
@@ -132,37 +179,45 @@ def _transfer(training: Training) -> Section:
     ]
     headings = ("Balanced accuracy", f"Mean {scale.noun}", "Floor")
     header = ["Method", *(f"{h}, {side}" for h in headings for side in ("source", "held out"))]
-    note = "Thresholds are fitted on the source figures' rows, which flatters them a little."
-    return Section("Source against held-out", tables=[Table("", header, rows, [note])])
+    note = (
+        "The source figures are of rows from the sites that a model learned from. Its threshold "
+        "was fitted on them, which flatters them a little. The held-out ones are of the tested "
+        "rows."
+    )
+    return Section("Source against held-out", [Table("", header, rows, [note])], folded=True)
 
 
 def _probes(results: Results, probes: pd.DataFrame) -> Section:
     text = (
-        "Fresh classifiers try to read each attribute from a model's inner representation. An "
-        "AUROC of 50 means that they find nothing. Fair decisions do not need it to be hidden."
+        "A probe is a fresh classifier that tries to read an attribute from a model's embedding, "
+        "which is its inner description of a row. An AUROC of 50 means that it finds nothing, and "
+        "the majority is what always naming the largest group would score. Fair decisions do not "
+        "need the attribute to be hidden."
     )
-    table = replace(comparison.leakage(results, probes), title="Every attribute and method")
-    return Section("What probes recover", [text], folded=[table])
+    table = replace(comparison.leakage(results, probes), title="")
+    return Section("What probes recover", [text, table], folded=True)
 
 
 def _translators(results: Results) -> Section:
+    text = (
+        "Some methods learn from a translator, which redraws a row as if it came from another "
+        "site, or domain."
+    )
     table = comparison.translators(results)
-    table = replace(table, header=table.header[:-1], rows=[row[:-1] for row in table.rows])
+    table = Table("", table.header[:-1], [row[:-1] for row in table.rows], table.notes)
     if results.layout.settings.is_restricted:
-        return Section(
-            "Translators", ["Samples are withheld: the data is restricted."], tables=[table]
-        )
+        withheld = "Samples are withheld: the data is restricted."
+        return Section("Translators", [text, table, withheld], folded=True)
     sheets = [
-        (
-            Markup(
-                '<img alt="Real images and translations" src="data:image/png;base64,{}">'
-            ).format(_encoded(results.root / row.samples)),
-            f"{row.held_out} held out, preserving {row.preserves}",
+        Picture(
+            _encoded(results.root / row.samples),
+            f"Real images and their translations, with {row.held_out} held out, preserving "
+            f"{row.preserves}",
         )
         for row in results.translators.itertuples()
         if row.samples
     ]
-    return Section("Translators", figures=sheets, tables=[table])
+    return Section("Translators", [text, table, *sheets], folded=True)
 
 
 def _encoded(sheet: Path) -> str:
@@ -190,11 +245,9 @@ def _provenance(results: Results) -> Section:
     digests = ", ".join(f"{name} {digest}" for name, digest in prepared["digests"].items())
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     text = [notes.scale_note(results), notes.selection_note(results), f"Versions: {versions}."]
-    return Section(
-        "Provenance",
-        [*text, *([f"Digests of the data: {digests}."] if digests else [])],
-        folded=[
-            Table("Settings", ["Method", "Variant", "Settings"], settings),
-            Table("Training runs", header, rows),
-        ],
-    )
+    text += [f"Digests of the data: {digests}."] if digests else []
+    tables = [
+        Table("Settings", ["Method", "Variant", "Settings"], settings),
+        Table("Training runs", header, rows),
+    ]
+    return Section("Provenance", [*text, *tables], folded=True)

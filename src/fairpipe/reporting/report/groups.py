@@ -1,104 +1,151 @@
-"""Each group's figures as tables, and the warning of levelling down."""
+"""Each group's rates, as charts with intervals and counts, and all its figures as tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from math import nan
 
 import pandas as pd
 
 from fairpipe.evaluation.evidence import Evidence
-from fairpipe.evaluation.groups import accuracy_by_group, group_table, hidden_rows
-from fairpipe.reporting.report.words import in_percent, mid_sentence, percent, some
+from fairpipe.evaluation.group_rates import Groups, shown_rates
+from fairpipe.evaluation.groups import group_table
+from fairpipe.evaluation.verdict import Group
+from fairpipe.fairness.accuracy import Z_95
+from fairpipe.fairness.criterion import Rate
+from fairpipe.reporting.report.parts import Block, Chart, Line, Note, Section
+from fairpipe.reporting.report.words import (
+    AUROC,
+    FIGURES,
+    PERCENT_TICKS,
+    counted,
+    in_percent,
+    joined,
+    method_name,
+    percent,
+    points,
+    rate_heading,
+)
 from fairpipe.reporting.table import Cell, Table
 
 HEADINGS = {
-    "flag_rate": "Flag rate",
-    "tpr": "True positive rate",
-    "fpr": "False positive rate",
-    "precision": "Precision",
-    "balanced_accuracy": "Balanced accuracy",
+    "flag_rate": FIGURES["flag_rate"],
+    "tpr": FIGURES["tpr"],
+    "fpr": "False alarm rate",
+    "precision": FIGURES["precision"],
+    "balanced_accuracy": FIGURES["balanced_accuracy"],
     "auroc": "AUROC",
-    "predicted": "Predicted",
-    "observed": "Observed",
-    "calibration_error": "Calibration error",
 }
-COMPARED = ("flag_rate", "tpr", "fpr", "precision", "balanced_accuracy", "auroc")
-NOTICEABLE = 0.01
-MOST_ROWS = 4000
-"""In all the sites' tables together."""
+MOST_CHARTED = 12
+"""Of each attribute, and of all of them combined."""
+MOST_ROWS = 1000
 
 
-def levelling_down(evidence: Evidence) -> list[str]:
-    if not evidence.compares:
-        return []
-    changes = accuracy_by_group(evidence).sort_values("change")
-    losers = changes[(changes["high"] < 0) & (changes["change"] < -NOTICEABLE)]
-    if losers.empty:
-        return []
-    lost = some(
-        f"{group}, by {in_percent(tuple(row), form='+.1f')}" for group, row in losers.iterrows()
-    )
-    others = (
-        "Other groups clearly gain."
-        if (changes["low"] > 0).any()
-        else "No group clearly gains, so this may be levelling down."
-    )
-    baseline = mid_sentence(evidence.names[evidence.baseline])
-    return [f"Against {baseline}, balanced accuracy clearly falls for {lost}. {others}"]
+def section(evidence: Evidence, title: str = "How is each group served?") -> Section:
+    worst, (rates, more_rates) = evidence.verdict.worst, shown_rates(evidence)
+    pair = [group for group in (worst.group, worst.against) if group and worst.site is None]
+    singles = Groups.of_each_attribute(evidence, MOST_CHARTED, pair)
+    if not singles.names:
+        return Section(title, ["There is no group to show.", *withheld(evidence)])
+    blocks: list[Block] = [_key(evidence, rates, more_rates), *withheld(evidence)]
+    blocks += _charts(evidence, singles, rates, pair)
+    folded: list[Block] = []
+    if len(names := list(evidence.attributes)) > 1:
+        # The worst pair may be of some of the attributes only.
+        subset = [*pair[0]] if pair and len(pair[0]) > 1 else names
+        combined = Groups.of(evidence, [tuple(map(names.index, subset))], MOST_CHARTED, pair)
+        of = f", for the groups of {evidence.readable.subset(subset)} combined"
+        for block in _charts(evidence, combined, rates, pair) if combined.names else ():
+            if isinstance(block, Chart) and any(line.tone for line in block.lines):
+                blocks.append(replace(block, title=block.title + of))
+            else:
+                folded.append(block)
+        blocks += [Section(f"More{of}", folded, folded=True)] if folded else []
+    return Section(title, blocks)
 
 
-def tables(evidence: Evidence) -> Iterator[Table]:
-    yield from _tables(evidence, by_site=False)
-    if len(evidence.sites) > 1 and not evidence.restricted:
-        yield from _tables(evidence, by_site=True)
-
-
-def _tables(evidence: Evidence, by_site: bool) -> Iterator[Table]:
-    ours, theirs = (
-        group_table(evidence, method, by_site=by_site)
-        for method in (evidence.chosen, evidence.baseline)
-    )
-    shown = [name for name in HEADINGS if name in ours]
-    counts = [name for name in ("rows", "positives") if name in ours]
-    compared = [name for name in COMPARED if name in ours and evidence.compares]
-    changes, notes = 100 * (ours[compared] - theirs[compared]), _notes(evidence, shown)
-    most = MOST_ROWS // len(evidence.sites) if by_site else MOST_ROWS
-    for site, at_site in ours.groupby("site", sort=False) if by_site else [(None, ours)]:
-        largest = (
-            at_site.sort_values("rows", ascending=False, kind="stable").head(most).sort_index()
+def withheld(evidence: Evidence) -> Iterator[Note]:
+    if hidden := int((~evidence.shown_rows).sum()):
+        yield Note(
+            f"The data is restricted, so these figures leave out {hidden:,} rows of small groups. "
+            "The verdict counts them all."
         )
-        rows: list[list[Cell]] = []
-        for index, row in largest.to_dict("index").items():
-            cells: list[Cell] = [row["group"]]
-            cells += ["-" if pd.isna(row[name]) else f"{row[name]:,.0f}" for name in counts]
-            for name in shown:
-                change = changes.at[index, name] if name in compared else None
-                cells.append(
-                    f"{percent(row[name])}" + ("" if pd.isna(change) else f" ({change:+z.1f})")
-                )
-            rows.append(cells)
-        cut = [f"The {len(at_site) - most:,} smallest groups are not listed."] * (
-            len(at_site) > most
-        )
-        header = ["Group", *map(str.capitalize, counts), *(HEADINGS[name] for name in shown)]
-        yield Table(f"Site {site}" if by_site else "All tested rows", header, rows, [*notes, *cut])
 
 
-def _notes(evidence: Evidence, shown: list[str]) -> list[str]:
-    notes = ["In percent. A figure from a few rows is mostly chance."]
-    if "predicted" in shown:
-        notes.append(
-            "Predicted is the mean probability, and observed the share that was "
-            f"{'positive' if evidence.binary else 'right'}. The calibration error is their mean "
-            "distance over ten bins."
-        )
-    else:
-        notes.append("Calibration needs scores that are probabilities or log-odds.")
+def _key(evidence: Evidence, rates: list[Rate], more_rates: int) -> Note:
+    judged = [rate for rate in rates if rate in evidence.readable_rates.values()]
+    text = "A dot is the group's rate, and its bar the range in which the true rate lies."
     if evidence.compares:
-        baseline = mid_sentence(evidence.names[evidence.baseline])
-        notes.append(f"In brackets, the change against {baseline}.")
-    if evidence.restricted:
-        notes.append(
-            f"The data is restricted, so this table leaves out {hidden_rows(evidence):,} rows of "
-            f"small groups, and the figures of groups with under {evidence.min_cell_rows} people "
-            "of some class. The verdict counts them all."
+        text += f" A ring is the rate under {method_name(evidence, evidence.baseline)}."
+    if judged and len(judged) < len(rates):
+        text += f" The policy compares {joined(rate_heading(rate).lower() for rate in judged)}."
+    if more_rates:
+        text += (
+            f" These are the most uneven classes. The verdict counts the other {more_rates} too."
         )
-    return notes
+    if evidence.outcomes[evidence.chosen].weights is not None:
+        text += " Percentages are weighted, and counts are not."
+    return Note(text)
+
+
+def _charts(
+    evidence: Evidence, groups: Groups, rates: list[Rate], pair: list[Group]
+) -> Iterator[Block]:
+    ours, theirs = (evidence.outcomes[m] for m in (evidence.chosen, evidence.baseline))
+    worst_rate = evidence.readable_rates.get(evidence.verdict.worst.rate or "")
+    for rate in rates:
+        found, before = groups.rate(ours, rate), groups.rate(theirs, rate).share
+        lines = []
+        for at, bounds in enumerate(zip(*found.bounded(Z_95), strict=True)):
+            text = f"{in_percent(bounds)}, {found.hits[at]:,} of {found.rows[at]:,}"
+            text += f"; baseline {percent(before[at])}" if evidence.compares else ""
+            is_worst = rate == worst_rate and [groups.names[at]] == pair[:1]
+            lines.append(
+                Line(
+                    evidence.readable.group(groups.names[at]) + " (served worst)" * is_worst,
+                    text if found.rows[at] else "none to count",
+                    *bounds,
+                    other=before[at] if evidence.compares else nan,
+                    tone="worst" if is_worst else "",
+                )
+            )
+        yield Chart(rate_heading(rate), lines, PERCENT_TICKS)
+    if groups.left_out:
+        yield Note(
+            f"The charts leave out {counted(groups.left_out, 'smaller group')}. The verdict "
+            "counts them all."
+        )
+
+
+def tables(evidence: Evidence) -> Section:
+    ours = group_table(evidence, evidence.chosen)
+    largest = ours.sort_values("rows", ascending=False, kind="stable").head(MOST_ROWS).sort_index()
+    counts = {name: name.capitalize() for name in ("rows", "positives") if name in ours}
+    shown = {name: heading for name, heading in HEADINGS.items() if name in ours}
+    notes = [
+        "The false alarm rate is the share of the negatives that are flagged. A figure from a few "
+        "rows is mostly chance.",
+        *([AUROC] if "auroc" in ours else []),
+    ]
+    if len(largest) < len(ours):
+        notes.append(f"The {len(ours) - len(largest):,} smallest groups are not listed.")
+    stated = {"calibration_error": "Calibration error"} if "calibration_error" in ours else {}
+    if stated:
+        notes.append(
+            "The calibration error is how far the stated probabilities lie from what happened, on "
+            "average over ten bands of probability."
+        )
+    cells = largest[[*counts]].map("{:,}".format).join(largest[[*shown, *stated]].map(percent))
+    blocks: list[Block] = [_table(largest, cells, counts | shown | stated, notes)]
+    if evidence.compares:
+        changes = largest[[*shown]] - group_table(evidence, evidence.baseline)[[*shown]]
+        blocks.append(f"The change in points against {method_name(evidence, evidence.baseline)}:")
+        blocks.append(_table(largest, changes.loc[largest.index].map(points), shown, []))
+    return Section("Every group's figures", [*withheld(evidence), *blocks], folded=True)
+
+
+def _table(
+    groups: pd.DataFrame, cells: pd.DataFrame, headings: dict[str, str], notes: list[str]
+) -> Table:
+    pairs = zip(groups["group"], cells.to_numpy(), strict=True)
+    rows: list[list[Cell]] = [[name, *own] for name, own in pairs]
+    return Table("", ["Group", *headings.values()], rows, notes)

@@ -1,46 +1,64 @@
-"""Assembles the page. Everything but the figures is escaped by the template."""
+"""The one page of an experiment, an audit and a check, in the order that a reader needs."""
 
+import base64
+import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from fairpipe.evaluation.evidence import Evidence, by_rows
-from fairpipe.evaluation.groups import group_table
-from fairpipe.evaluation.verdict import Verdict
-from fairpipe.reporting.report import answer, groups, plots, verdict
-from fairpipe.reporting.report.words import gap_figure, percent
-from fairpipe.reporting.style import styled
-from fairpipe.reporting.table import Cell, Table
+from fairpipe.evaluation.dial import Dial
+from fairpipe.evaluation.evidence import Evidence
+from fairpipe.reporting.report import (
+    causes,
+    dial,
+    groups,
+    methods,
+    performance,
+    risks,
+    sites,
+    verdict,
+)
+from fairpipe.reporting.report.cautions import cautions
+from fairpipe.reporting.report.dial import CommandOf
+from fairpipe.reporting.report.parts import Block, Section
+from fairpipe.reporting.report.words import counted
 from fairpipe.storage import write_text
 
-MOST_PANELS = 15
+TEMPLATES = Path(__file__).with_name("templates")
+OWN_COMMAND = re.compile(r"`(fairpipe [a-z]+(?: --[a-z]+)?)`")
 
 
 @dataclass(frozen=True)
-class Section:
-    title: str
-    text: Sequence[str] = ()
-    legend: Sequence[tuple[Markup, str]] = ()
-    figures: Sequence[tuple[Markup, str]] = ()
-    """Each with its caption."""
-    tables: Sequence[Table] = ()
-    folded: Sequence[Table] = ()
-    """Tables that open on a click."""
+class Occasion:
+    """What an experiment, an audit or a check adds to the page."""
 
-
-@dataclass(frozen=True)
-class Opening:
+    subject: str
+    """Which model the verdict is about, and on which rows."""
+    if_passed: str
+    if_failed: str
+    """What to do next."""
     about: Sequence[str]
-    """Which model the verdict is about."""
-    warnings: Sequence[str] = field(default_factory=list)
-    command: str | None = None
-    model: dict[str, Any] | None = None
-    """The same as `about`, for verdict.json."""
+    """How the model was chosen, or its scores were read."""
+    findings: Sequence[str] = ()
+    """They follow the first screen."""
+    cautions: Sequence[str] = ()
+    dial: Dial | None = None
+    command_of: CommandOf | None = None
+    inputs: Sequence[str] = ()
+    """The names of the model's input columns."""
+    of_inputs: Sequence[Block] = ()
+    """What they tell of the cause of a gap."""
+    sections: Sequence[Section] = ()
+    details: Sequence[Section] = ()
+    json: dict[str, Any] = field(default_factory=lambda: {"model": None})
+    """Further keys of verdict.json."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +66,7 @@ class Report:
     html: str
     verdict: dict[str, Any]
     summary: list[str]
-    """The page's opening, for a terminal."""
+    """The page's findings, for a terminal."""
 
     def write(self, folder: Path) -> list[Path]:
         write_text(folder / "report.html", self.html)
@@ -58,129 +76,80 @@ class Report:
         return [folder / "report.html", folder / "verdict.json"]
 
 
-@styled()
-def render(evidence: Evidence, opening: Opening, more: Sequence[Section]) -> Report:
-    headline, judged = verdict.headline(evidence), verdict.sentences(evidence)
-    findings = answer.findings(evidence)
-    warnings = [
-        *answer.missed_point(evidence),
-        *answer.weak_sites(evidence),
-        *opening.warnings,
-        *groups.levelling_down(evidence),
+def render(evidence: Evidence, occasion: Occasion) -> Report:
+    headline, tiles = verdict.headline(evidence), performance.tiles(evidence)
+    warnings = [*occasion.cautions, *cautions(evidence, occasion.inputs)]
+    steps = list(verdict.next_steps(evidence, occasion.if_passed, occasion.if_failed))
+    cards = {
+        "What the model predicts": [verdict.predicts(evidence)],
+        "Who is served worst": [*verdict.served_worst(evidence), *verdict.failing_sites(evidence)],
+        "What was tested, and against what policy": [occasion.subject, *verdict.policy(evidence)],
+        "What to do next": steps,
+    }
+    limits = list(verdict.limits(evidence))
+    on_average = [*methods.baseline_verdict(evidence), *methods.mean_gap(evidence)]
+    summary = [
+        headline,
+        *(" ".join(sentences) for sentences in cards.values()),
+        *performance.sentences(evidence),
+        *occasion.findings,
+        *limits,
+        *sites.sentences(evidence),
+        *on_average,
+        *occasion.about,
+        *(f"Warning: {warning}" for warning in warnings),
     ]
+    if warnings:
+        steps.append(f"Also read the {counted(len(warnings), 'caution')} below.")
+    sections = [
+        Section("At this site", occasion.findings),
+        Section("What the verdict can and cannot say", [*limits, *on_average]),
+        *sites.section(evidence),
+        groups.section(evidence),
+        *(dial.section(evidence, occasion.dial, occasion.command_of) if occasion.dial else ()),
+        *occasion.sections,
+        *risks.section(evidence),
+        *([causes.section(evidence, occasion.of_inputs)] if evidence.has_labels else []),
+        Section("How it was tested", occasion.about),
+        Section("Details for researchers", _details(evidence, occasion)),
+    ]
+    script = (TEMPLATES / "dial.js").read_text(encoding="utf-8")
     html = _template().render(
         title=evidence.title,
+        answer=evidence.verdict.verdict,
         headline=headline,
-        judged=judged,
-        opening=opening,
-        findings=findings,
+        cards=cards,
+        tiles=tiles,
         warnings=warnings,
-        sites=answer.by_site(evidence),
-        sections=[_trade_off(evidence), _subsets(evidence), _groups(evidence), *more],
+        sections=[section for section in sections if section.blocks],
+        script=Markup(script),
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    summary = [headline, *judged, *opening.about, *findings, *(f"Warning: {w}" for w in warnings)]
-    return Report(html, evidence.verdict.as_json() | {"model": opening.model}, summary)
+    return Report(html, evidence.verdict.as_json() | occasion.json, summary)
 
 
-def render_unlabelled(
-    title: str, found: Verdict, judged: list[str], opening: Opening, sections: Sequence[Section]
-) -> Report:
-    headline = {
-        "fail": "Fail: a group is shown to be served worse than the tolerance allows.",
-        "cannot_tell": "Cannot tell: without labels, the model cannot be shown to be fair.",
-    }[found.verdict]
-    html = _template().render(
-        title=title,
-        headline=headline,
-        judged=judged,
-        opening=opening,
-        findings=[],
-        warnings=opening.warnings,
-        sites=Table("", [], []),
-        sections=sections,
-    )
-    summary = [headline, *judged, *opening.about, *(f"Warning: {w}" for w in opening.warnings)]
-    return Report(html, found.as_json() | {"model": None}, summary)
+def _details(evidence: Evidence, occasion: Occasion) -> list[Section]:
+    if not evidence.has_labels:
+        return list(occasion.details)
+    at_sites = dial.site_tables(evidence, occasion.dial) if occasion.dial else ()
+    return [groups.tables(evidence), *at_sites, *methods.tables(evidence), *occasion.details]
 
 
+@cache
 def _template() -> jinja2.Template:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    ).get_template("page.html")
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters["prose"] = _prose
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.tests["known"] = lambda number: number == number  # NaN is not
+    return environment.get_template("page.html")
 
 
-def _trade_off(evidence: Evidence) -> Section:
-    text = ["Up and to the left is better. The grey band is the floor."]
-    if not evidence.metrics["picked"].all():
-        text.append(
-            "A filled point is the one that source validation picks. "
-            "Open points are the other settings, and numbers are strengths."
-        )
-    return Section(
-        "Accuracy against gap",
-        text,
-        plots.legend(evidence),
-        [(plots.trade_off(evidence, evidence.metrics), "Mean over subsets and rows")],
-        [answer.by_method(evidence)],
-    )
-
-
-def _subsets(evidence: Evidence) -> Section:
-    by_subset = dict(list(evidence.metrics.groupby("subset", sort=False)))
-    subsets = sorted(by_subset, key=lambda subset: subset.count("+"))
-    drawn = subsets if len(subsets) <= MOST_PANELS else [*evidence.attributes, subsets[-1]]
-    shown = ["balanced_accuracy", "auroc", "gap", "floor"]
-    means, scale = (
-        by_rows(evidence.picked, ["subset", "method"], shown),
-        evidence.policy.criterion.scale,
-    )
-    rows: list[list[Cell]] = [
-        [
-            subset,
-            evidence.label(method),
-            *map(percent, own[:2]),
-            *(gap_figure(gap, scale) for gap in own[2:]),
-        ]
-        for subset in subsets
-        for method in evidence.names
-        for own in [list(means.loc[subset, method])]
-    ]
-    header = ["Subset", "Method", "Balanced accuracy", "AUROC", f"Mean {scale.noun}", "Floor"]
-    note = (
-        f"A gap is measured at each site, without the cells of under {evidence.min_cell_rows} rows "
-        "there. Sites count by their rows."
-    )
-    return Section(
-        "Each subset of the attributes",
-        ["A subset's groups are the combinations of its attributes' values."],
-        plots.legend(evidence),
-        [(plots.trade_off(evidence, by_subset[subset], small=True), subset) for subset in drawn],
-        folded=[Table("Every subset in figures", header, rows, [note])],
-    )
-
-
-def _groups(evidence: Evidence) -> Section:
-    pair = (evidence.chosen, evidence.baseline)
-    tables = (group_table(evidence, method) for method in pair)
-    ours, theirs = (t[t["subset"].isin(evidence.attributes)].set_index("group") for t in tables)
-    drawn = ["tpr", "fpr"] if evidence.binary else ["balanced_accuracy"]
-    text = (
-        f"{evidence.names[evidence.chosen]}, when asked to be fair to all attributes. "
-        "A gap can close because the worse-off group gains, or because the other loses."
-    )
-    keys = zip(evidence.names, plots.legend(evidence), strict=True)
-    return Section(
-        "Each group",
-        [text] if evidence.compares else [],
-        [key for method, key in keys if method in pair],
-        [
-            (plots.group_rates(evidence, ours, theirs, name, groups.HEADINGS[name]), "All sites")
-            for name in drawn
-            if name in ours and ours[name].notna().any()
-        ],
-        folded=list(groups.tables(evidence)),
-    )
+def _prose(text: str) -> Markup:
+    return Markup(OWN_COMMAND.sub(r"<code>\1</code>", str(escape(text))))

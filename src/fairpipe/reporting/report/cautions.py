@@ -1,0 +1,74 @@
+"""What a reader must know besides the verdict, whatever kind of report it is."""
+
+from collections.abc import Iterator, Sequence
+
+from fairpipe.errors import listing
+from fairpipe.evaluation.collapse import has_collapsed
+from fairpipe.evaluation.evidence import Evidence
+from fairpipe.evaluation.groups import accuracy_by_group
+from fairpipe.evaluation.operating_point import point_reached
+from fairpipe.reporting.report.sites import LEAST_SITE_ROWS
+from fairpipe.reporting.report.words import in_points, joined, method_name, percent, some
+
+NOTICEABLE = 0.01
+
+
+def cautions(evidence: Evidence, inputs: Sequence[str]) -> Iterator[str]:
+    yield from _missed_point(evidence)
+    if evidence.has_labels:
+        for caution in (_weak_sites, _levelling_down, _collapsed):
+            yield from caution(evidence)
+    if unused := evidence.readable.unused(inputs):
+        yield f"Readable names were given for {listing(unused)}, but the report has no such column."
+
+
+def _missed_point(evidence: Evidence) -> Iterator[str]:
+    point = evidence.policy.point
+    can_tell = evidence.has_labels or point.kind == "flag_rate"
+    if can_tell and (reached := point_reached(evidence)) and reached.is_far:
+        cause = (
+            "Many rows have the very same score, and no threshold can part them."
+            if reached.for_ties
+            else "These rows differ from those on which the threshold was set."
+        )
+        name = point.kind.replace("_", " ")
+        yield (
+            f"The policy is {point.words}, but the {name} here is {percent(reached.share)}. {cause}"
+        )
+
+
+def _weak_sites(evidence: Evidence) -> Iterator[str]:
+    """A small site is not named for its size alone: it must be clearly worse than the whole."""
+    found = evidence.site_accuracies
+    is_weak = ~found["beats_guessing"] & (found["high"] < evidence.summary.accuracy.estimate)
+    weak = [s.site for s in evidence.verdict.sites if is_weak[s.site] and s.rows >= LEAST_SITE_ROWS]
+    if weak:
+        sites = listing(map(evidence.readable.site, weak))
+        yield f"At {sites}, the model may be hardly better than guessing."
+
+
+def _levelling_down(evidence: Evidence) -> Iterator[str]:
+    if not evidence.compares:
+        return
+    changes = accuracy_by_group(evidence).sort_values("change")
+    losers = changes[(changes["high"] < 0) & (changes["change"] < -NOTICEABLE)]
+    if len(losers):
+        lost = some(f"{group!r}, {in_points(tuple(row))}" for group, row in losers.iterrows())
+        others = (
+            "Other groups clearly gain."
+            if (changes["low"] > 0).any()
+            else "No group clearly gains, so any gap may have narrowed only by serving some worse."
+        )
+        baseline = method_name(evidence, evidence.baseline)
+        yield f"Against {baseline}, balanced accuracy clearly falls for {lost}. {others}"
+
+
+def _collapsed(evidence: Evidence) -> Iterator[str]:
+    if evidence.picked.empty:
+        return
+    is_narrow = has_collapsed(evidence.picked, evidence.metrics).groupby("method").any()
+    if narrow := [method_name(evidence, method) for method in is_narrow.index[is_narrow]]:
+        yield (
+            f"Scores have collapsed for {joined(narrow)}: nearly every row gets the same score. "
+            "A small gap is then no evidence of fairness."
+        )

@@ -1,0 +1,71 @@
+"""How well the model decides, and what it gains or loses against the baseline."""
+
+from collections.abc import Iterator
+from math import isnan
+
+import numpy as np
+
+from fairpipe.evaluation.evidence import Evidence
+from fairpipe.reporting.report.parts import Tile
+from fairpipe.reporting.report.words import (
+    FIGURES,
+    in_percent,
+    interval,
+    method_name,
+    percent,
+    points,
+)
+
+MEANINGS = {
+    "tpr": "the share of the positives that it finds",
+    "precision": "the share of its flags that are right",
+    "flag_rate": "the share of all rows that it flags",
+    "accuracy": "the share of all rows that it decides rightly",
+}
+LEAST_SITE_PEOPLE = 30
+NOTICEABLE = 0.01
+
+
+def tiles(evidence: Evidence) -> list[Tile]:
+    chance = 1 / evidence.rows["label"].nunique()
+    meanings = MEANINGS | {
+        "balanced_accuracy": (
+            f"the share right if all classes count alike; a guess gets {chance:.0%}"
+        )
+    }
+    return [
+        Tile(
+            FIGURES[name],
+            meanings[name],
+            percent(value),
+            "" if isnan(value) else interval(low, high),
+            list(_changes(evidence, name)),
+        )
+        for name, (value, low, high) in _shown(evidence)
+    ]
+
+
+def sentences(evidence: Evidence) -> Iterator[str]:
+    """The tiles, for a terminal."""
+    for name, figure in _shown(evidence):
+        changes = "".join(f" {change}." for change in _changes(evidence, name))
+        yield f"Its {FIGURES[name].lower()} is {in_percent(figure)}.{changes}"
+
+
+def _shown(evidence: Evidence) -> Iterator[tuple[str, tuple[float, float, float]]]:
+    for name, figure in evidence.performances[evidence.chosen].items():
+        if evidence.has_labels or name == "flag_rate":
+            yield name, figure.at(0)
+
+
+def _changes(evidence: Evidence, name: str) -> Iterator[str]:
+    ours, theirs = (evidence.performances[m][name] for m in (evidence.chosen, evidence.baseline))
+    changes = ours.bounds[:, 0] - theirs.bounds[:, 0]
+    if not evidence.compares or isnan(changes[0]):
+        return
+    yield f"{points(changes[0])} points against {method_name(evidence, evidence.baseline)}"
+    is_large = np.minimum(ours.people, theirs.people)[1:] >= LEAST_SITE_PEOPLE
+    at_sites = np.nan_to_num(changes[1:]) * is_large
+    if len(at_sites) > 1 and at_sites.min() < min(changes[0], 0) - NOTICEABLE:
+        site = evidence.readable.site(evidence.sites[at_sites.argmin()])
+        yield f"{points(at_sites.min())} at worst, at site {site!r}"
