@@ -26,14 +26,15 @@ def audit_report(evidence: Evidence, scored: Scored, file: Path | None) -> Repor
     provenance = f"Made by fairpipe {metadata.version('fairpipe-workflow')}"
     provenance += f" from {file.name}, whose SHA-256 is {file_digest(file)}." if file else "."
     compared = ", and compares it with a second model, the baseline" if evidence.compares else ""
+    can_repair = evidence.binary and evidence.has_scores
+    repair = ", or try to repair its scores with `fairpipe init --score`" if can_repair else ""
     readings = [model.reading for model in scored.models.values()]
     occasion = Occasion(
         subject=f"This audit judges an existing model on {tested_rows(evidence)}{compared}.",
         if_passed="The model meets this policy on these rows. That says nothing of new people if "
         "it was trained on them, so make sure that it was not. Audit it again when the people "
         "change.",
-        if_failed="Ask its makers to close this gap, or try to repair its scores with "
-        "`fairpipe init --score`. Then audit it again on other rows.",
+        if_failed=f"Ask its makers to close this gap{repair}. Then audit it again on other rows.",
         about=[
             " ".join(readings),
             "The figures say nothing of new data if the model was trained on these rows.",

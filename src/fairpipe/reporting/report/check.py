@@ -14,6 +14,7 @@ from fairpipe.reporting.report.words import VERDICTS, percent, tested_rows
 from fairpipe.reporting.table import Cell, Table
 
 HERE = "These rows"
+MEND_INPUTS = "First find out why some inputs lie outside the range that the model learned from."
 
 
 def check_report(check: SiteCheck) -> Report:
@@ -25,8 +26,9 @@ def check_report(check: SiteCheck) -> Report:
         subject=f"This check applies a model that was made earlier to {tested_rows(evidence)}.",
         if_passed="The model meets its policy on these rows, and can be used here. Check it again "
         "when the people or the records change.",
-        if_failed=("First mend the inputs that are out of range. " if has_left_range else "")
-        + "You can refit it to this site with `fairpipe adapt`, and then check it on other rows.",
+        if_failed="You can refit it to this site with `fairpipe adapt`, and then check it on other "
+        "rows.",
+        first_steps=[MEND_INPUTS] if has_left_range else [],
         about=["The policy, the groups and the decision rule are the model's own."],
         findings=[*_flag_rate(check), _inputs_in_words(check), *_before(check)],
         cautions=check.cautions,

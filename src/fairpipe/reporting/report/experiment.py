@@ -136,11 +136,16 @@ def _reason(results: Results) -> str:
         return "With no validation rows, nothing could be chosen. This is the baseline."
     if results.validation["gap"].isna().all():
         return "The validation rows are too few to measure a gap, so accuracy alone chose it."
-    among = "that come nearest to passing, and are " if settings.policy else ""
+    nearest = (
+        "Only the candidates that came nearest to passing there were kept, however accurate the "
+        "others were. "
+        if settings.policy
+        else ""
+    )
     return (
-        "The model was chosen on source rows, meaning rows of the data that it could learn from, "
-        f"kept back from its training. There it has the smallest gap of the methods {among}within "
-        f"{100 * settings.report.accuracy_loss:g} points of the best accuracy."
+        "The model was chosen on source rows: rows like those that it learned from, which were "
+        f"kept back from its training. {nearest}It had the smallest gap of the candidates within "
+        f"{100 * settings.report.accuracy_loss:g} points of the most accurate one."
     )
 
 

@@ -46,6 +46,8 @@ class Occasion:
     """What to do next."""
     about: Sequence[str]
     """How the model was chosen, or its scores were read."""
+    first_steps: Sequence[str] = ()
+    """What to do, whatever the verdict."""
     findings: Sequence[str] = ()
     """They follow the first screen."""
     cautions: Sequence[str] = ()
@@ -79,12 +81,16 @@ class Report:
 def render(evidence: Evidence, occasion: Occasion) -> Report:
     headline, tiles = verdict.headline(evidence), performance.tiles(evidence)
     warnings = [*occasion.cautions, *cautions(evidence, occasion.inputs)]
-    steps = list(verdict.next_steps(evidence, occasion.if_passed, occasion.if_failed))
+    steps = [
+        *occasion.first_steps,
+        *verdict.next_steps(evidence, occasion.if_passed, occasion.if_failed),
+    ]
     cards = {
         "What the model predicts": [verdict.predicts(evidence)],
         "Who is served worst": [*verdict.served_worst(evidence), *verdict.failing_sites(evidence)],
-        "What was tested, and against what policy": [occasion.subject, *verdict.policy(evidence)],
+        "What was tested": [occasion.subject],
         "What to do next": steps,
+        "What counts as fair": list(verdict.policy(evidence)),
     }
     limits = list(verdict.limits(evidence))
     on_average = [*methods.baseline_verdict(evidence), *methods.mean_gap(evidence)]

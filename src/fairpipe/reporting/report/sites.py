@@ -29,7 +29,7 @@ BANDS = {
     "uneven": "A possible problem: the groups do differ, perhaps beyond the tolerance",
     "guessing": "Within the tolerance, but not shown to be better than guessing",
     "pass": "Shown to be within the tolerance",
-    "unknown": "Too few rows in some group to tell: no sign of a problem, nor of fairness",
+    "unknown": "Too few rows in some group to tell either way",
 }
 
 
@@ -55,10 +55,10 @@ def ranked(
 ) -> Iterator[Block]:
     policy, scale = evidence.policy, evidence.policy.criterion.scale
     yield Note(
-        f"A dot is the site's worst {scale.noun} between two groups, and its bar the range in "
-        "which the true one lies. The dashed line is the tolerance of "
-        f"{scale.spelled(policy.tolerance)}. A site has a problem when its whole bar lies beyond "
-        "that line."
+        f"A dot is the worst {scale.noun} that was measured between two groups at the site. It may "
+        "come from a handful of people, so go by the bar, which is the range in which the true one "
+        f"lies. The dashed line is the tolerance of {scale.spelled(policy.tolerance)}. A site has "
+        "a problem when its whole bar lies beyond that line."
     )
     for band, own in _banded(evidence, sites).items():
         lines = [_line(evidence, site, band, clearest_at.get(site.site)) for site in own]
@@ -81,14 +81,14 @@ def _banded(evidence: Evidence, sites: Sequence[Site]) -> dict[str, list[Site]]:
 
 
 def _line(evidence: Evidence, site: Site, band: str, worst: Worst | None) -> Line:
-    is_named = worst and worst.group and band in ("fail", "uneven")
+    is_named = band in ("fail", "uneven") and not evidence.restricted
     return Line(
         f"{evidence.readable.site(site.site)}, {counted(site.rows, 'row')}",
         as_stated((site.gap, site.low, site.high), evidence.policy.criterion.scale),
         nan if site.gap is None else site.gap,
         site.low,
         site.high,
-        detail=f"The clearest difference there: {verdict.comparison(evidence, worst)}"
+        detail=f"{verdict.comparison(evidence, worst)} That is the clearest difference there."
         if worst and is_named
         else "",
         tone=band,
@@ -103,7 +103,7 @@ def _standing(evidence: Evidence) -> Iterator[str]:
     passing, failing = (len(bands.get(band, ())) for band in ("pass", "fail"))
     sentence = (
         f"Of the {len(sites)} sites, each taken alone, {passing} pass, {failing} fail, and "
-        f"for {len(sites) - passing - failing} the rows cannot tell."
+        f"{len(sites) - passing - failing} cannot be told either way."
     )
     for band, words in (("fail", "Failing"), ("uneven", "With a possible problem")):
         if band in bands:

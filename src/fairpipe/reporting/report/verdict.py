@@ -16,8 +16,8 @@ from fairpipe.reporting.report.words import (
 
 MANY_IN_NO_GROUP = 0.05
 UNKNOWN = (
-    "The rows have no labels, so the model's error rates here are unknown. Inputs that look "
-    "familiar do not show that it is accurate or fair."
+    "The rows have no labels, which are the true outcomes, so the model's error rates here are "
+    "unknown. Inputs that look familiar do not show that it is accurate or fair."
 )
 
 
