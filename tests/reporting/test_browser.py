@@ -180,6 +180,19 @@ def test_the_dial_s_command_applies_the_rule_that_it_shows(chromium, report, mon
     assert not np.allclose(*scores, atol=0.01)
 
 
+def test_the_dial_can_be_tried_when_another_method_was_chosen(chromium, tmp_path):
+    methods = {"erm": TREES, "dial": TREES | {"strengths": [3], "select": "smallest_gap"}}
+    report = build(tmp_path, unfair_table(2500), methods=methods)
+    assert verdict_of(report)["model"]["method"] == "erm"
+    visit(chromium, report)
+    assert not chromium.find_element(By.NAME, "strength").is_enabled()
+    assert texts(chromium, "#dial pre")[0].endswith("models/erm NEW_ROWS.csv -o out.csv")
+    Select(chromium.find_element(By.NAME, "method")).select_by_visible_text("The dial")
+    chromium.find_element(By.NAME, "strength").send_keys(Keys.END)
+    assert "models/dial NEW_ROWS.csv --fair-to=sex --strength 3" in texts(chromium, "#dial pre")[0]
+    assert "no longer a tested claim" in texts(chromium, "[role=status]")[0]
+
+
 def test_the_keyboard_reaches_every_control_and_turns_the_dial(chromium, report):
     visit(chromium, report)
     controls = chromium.find_elements(By.CSS_SELECTOR, "summary, select, input, button")
