@@ -1,9 +1,11 @@
 """Other libraries, on the same trees and rows. For OxonFair, `pip install oxonfair` first."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, Self
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,8 +23,10 @@ from fairpipe.fairness.outcome import Subset, nonempty_subsets
 from fairpipe.methods.boosted import REGULARIZATION
 
 STRENGTHS = (0, 0.1, 0.3, 1, 3, 10)
-SECONDS = 20
-"""The reduction's CPU time for one subset."""
+SECONDS = 15
+"""A peer's CPU time for one subset. The dial takes about one."""
+GRID_STEPS = {1: 30, 2: 30, 3: 5}
+"""By the number of attributes: the finest grid that OxonFair searches in about that time."""
 
 
 class _Scores(BaseEstimator):
@@ -61,6 +65,7 @@ def threshold_optimizer(trial: Trial) -> Iterator[Point]:
 def oxonfair(trial: Trial) -> Iterator[Point]:
     """With inferred groups. From its frontier, the point that each of the dial's prices picks."""
     from oxonfair import FairPredictor, group_metrics
+    from oxonfair.learners import efficient_compute
     from oxonfair.learners.fair import DataDict
 
     def table(outputs: Outputs, subset: Subset) -> np.ndarray:
@@ -76,15 +81,21 @@ def oxonfair(trial: Trial) -> Iterator[Point]:
             DataDict(source.labels, table(source.outputs, subset), groups),
             inferred_groups=lambda rows: rows[:, 1:],
             threshold=0,
-            # Its finer search takes a grid over all groups at once, which eight would not finish.
-            use_fast="hybrid" if len(subset) < 3 else True,
+            use_fast="hybrid" if len(subset) == 1 else True,  # on more, 'hybrid' takes minutes
         )
         metrics = (group_metrics.balanced_accuracy, group_metrics.equalized_odds)
-        predictor.fit(*metrics, 1, grid_width={1: False, 2: 6, 3: False}[len(subset)])
+        # Its fast search ignores `grid_width`, and its own width takes minutes for eight groups.
+        narrower = partial(_search, efficient_compute.grid_search, GRID_STEPS[len(subset)])
+        with patch.object(efficient_compute, "grid_search", narrower):
+            predictor.fit(*metrics, 1)
         accuracy, gap = predictor.frontier[0][:2]
         for strength in STRENGTHS:
             predictor.fit(*metrics, gap[np.argmax(accuracy - strength * gap)], recompute=False)
             yield Point(subset, strength, predictor.predict(table(trial.at_targets, subset)))
+
+
+def _search(search: Callable[..., Any], most: int, *data: Any, steps: float, **more: Any) -> Any:
+    return search(*data, steps=min(steps, most), **more)
 
 
 class _TimedTrees(BaseEstimator):

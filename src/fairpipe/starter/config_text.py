@@ -1,6 +1,6 @@
 """A config as a person would write it: a setting a line, each with its reason."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -33,8 +33,17 @@ def config_text(name: str, settings: Mapping[str, Any]) -> str:
         if key == "sensitive":
             lines += [f"    {key}:", *(f"      - {_inline(variable)}" for variable in value)]
         else:
-            lines.append(f"    {key}: {_inline(value)}")
+            lines += _block({key: value}, "    ")
     return "\n".join([*lines, ""])
+
+
+def _block(settings: Mapping[str, Any], indent: str) -> Iterator[str]:
+    """An entry a line. A map that is too long for one gets a line for each of its own."""
+    for key, value in settings.items():
+        if isinstance(value, dict) and "\n" in _inline(value):
+            yield from (f"{indent}{_inline(key)}:", *_block(value, f"{indent}  "))
+        else:
+            yield f"{indent}{_inline(key)}: {_inline(value)}".replace("\n", f"\n{indent}")
 
 
 def _inline(value: object) -> str:
