@@ -1,6 +1,6 @@
 """One task and one seed: the model that fairpipe trains on the source sites, as a user would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,9 @@ class Trial:
     task: Task
     seed: int
     folder: Path
-    released: Path | None
+    released: Path | None = None
     """A checkout of the first release."""
+    policy: dict[str, Any] = field(default_factory=lambda: {"criterion": "equalized_odds"})
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -47,7 +48,7 @@ class Trial:
 
     @cached_property
     def planner(self) -> Planner:
-        as_init = {"held_out": {"folds": 5}, "policy": {"criterion": "equalized_odds"}}
+        as_init = {"held_out": {"folds": 5}, "policy": self.policy}
         config = {"experiments": {"own": with_methods(self.settings | as_init, None)}}
         return Planner(config, PROJECT / "config", self.folder / "results")
 
