@@ -41,6 +41,8 @@ def test_a_wrong_checksum_leaves_no_file(tmp_path):
     [
         (lambda t: t.assign(outcome=1), {}, "only one class"),
         (lambda t: t[t["site"] != "south"], {"methods": {"sisa": {}}}, "too few domains"),
+        (lambda t: t, {"held_out": {"folds": 2}, "methods": {"dirt": {}}}, "use more folds"),
+        (lambda t: t, {"methods": {"dial": {"base": "trees", "members": 2}}}, "no effect"),
         (lambda t: t, {"domain": None, "held_out": None, "methods": {"dirt": {}}}, "none is set"),
         (lambda t: t[t["site"] == "west"], {}, "Too few domains"),
         (lambda t: t, {"held_out": ["east"]}, "no row is in domain 'east'"),

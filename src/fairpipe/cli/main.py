@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import warnings
 from argparse import Namespace
@@ -21,6 +22,8 @@ def main() -> None:
         _dispatch(arguments, others)
     except KeyboardInterrupt:
         sys.exit(130)  # as a shell reports it. Outputs appear whole or not at all
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)  # as after `| head`. Flushing would only fail again
     except (FairpipeError, OSError) as error:
         sys.exit(f"Error: {_with_flags(str(error)) if 'encoding' in arguments else error}")
 

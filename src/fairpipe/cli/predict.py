@@ -1,6 +1,5 @@
 """`fairpipe predict`: a model's predictions, written as they come."""
 
-import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -31,7 +30,6 @@ def predict(arguments: Namespace) -> None:
         reading=reading_settings(arguments),
     )
     if output is None:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
         _write_csv(pieces, sys.stdout)
     elif output.suffix == ".parquet":
         with parquet_writer(output) as write:

@@ -70,7 +70,8 @@ class ExperimentPlan:
                     f"one has {self.data.classes}. Drop the method, or set `positive`."
                 )
         needy = [method for method in self.experiment.methods if METHODS[method].translators]
-        if needy and len(self.data.domains) < 3:
+        largest_fold = max(map(len, folds_of(self.experiment, self.data.domains)))
+        if needy and len(self.data.domains) - max(largest_fold, 1) < 2:
             found = (
                 f"there are only {listing(self.data.domains)}"
                 if self.data.domains
@@ -78,9 +79,9 @@ class ExperimentPlan:
             )
             raise FairpipeError(
                 f"experiments.{self.name}: too few domains. Translating between domains "
-                f"({', '.join(needy)}) takes two source domains besides the held-out one, but "
-                f"{found}. Set `domain` to a variable with three values or more, "
-                "or use other methods."
+                f"({', '.join(needy)}) takes two source domains besides the held-out ones, but "
+                f"{found}. Set `domain` to a variable with three values or more, use more "
+                "folds, or use other methods."
             )
 
     def _context(self, task: str, split: SplitSpec, needs: list[Spec], **more: Any) -> Context:

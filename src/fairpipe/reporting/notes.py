@@ -95,9 +95,13 @@ def selection_note(results: Results) -> str:
     if not share:
         return "Selection: none. The last epoch is kept, and the likeliest class is decided."
     binary = len(results.prepared.classes) == 2
-    keeps = {s.keep for variants in results.variants.values() for s in variants.settings.values()}
+    points = [s for variants in results.variants.values() for s in variants.settings.values()]
     best = f"the epoch with the best {'AUROC' if binary else 'accuracy'}"
-    rules = [" or ".join(best if keep == "best" else "the last epoch" for keep in sorted(keeps))]
+    rules = []
+    if keeps := sorted({point.keep for point in points if not point.growing}):
+        rules.append(" or ".join(best if keep == "best" else "the last epoch" for keep in keeps))
+    if is_grown := any(point.growing for point in points):
+        rules.append("the number of trees")
     if binary:
         point = results.layout.settings.policy_in_force.point
         words = "with the largest TPR - FPR" if point.kind == "balanced" else point.words
@@ -107,7 +111,10 @@ def selection_note(results: Results) -> str:
         for method, variants in results.variants.items()
         if results.has_choice(method)
     ]
-    return f"Selection, on {share:.0%} of the source rows kept for validation: {'; '.join(rules)}."
+    rows = f"{share:.0%} of the source rows kept for validation"
+    if is_grown or "dial" in results.variants:
+        rows += ", and on training rows that a member of the model left out"
+    return f"Selection, on {rows}: {'; '.join(rules)}."
 
 
 def _sought(selection: Selection, results: Results) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, get_origin
 
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, listing
 from fairpipe.settings.base import parse
 from fairpipe.settings.evaluation import Selection
-from fairpipe.settings.methods import METHODS, OWN_ENCODERS, Training
+from fairpipe.settings.methods import METHODS, OWN_ENCODERS, BasedSettings, Training
 from fairpipe.settings.variables import as_text
 
 DEFAULT = "default"
@@ -21,6 +21,9 @@ class Variants:
     candidates: list[str]
     """Those that `selection` picks among: a sweep's points, or just the default."""
     selection: Selection
+
+
+GROWING = ("rounds", "leaves", "shrinkage")
 
 
 def expand(
@@ -62,6 +65,13 @@ def _points(model: type[Training], values: Mapping[str, Any], where: str) -> dic
             )
         if point.frozen and not point.pretrained:
             raise FairpipeError(f"{where}: frozen needs a pretrained encoder.")
+        if isinstance(point, BasedSettings):
+            unread = {"members", "attribute_weight"} if point.growing else set(GROWING)
+            if stated := unread & point.model_fields_set:
+                raise FairpipeError(
+                    f"{where}: with base {point.base}, {listing(sorted(stated))} would have no "
+                    "effect. Remove that, or change the base."
+                )
         name = ",".join(f"{key}={_spelled(getattr(point, key))}" for key in swept)
         points[name or DEFAULT] = point
     return points
