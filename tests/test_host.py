@@ -63,7 +63,7 @@ ARRAYS = {"labels": [0, 1], "scores": [0.1, 2], "decisions": [0, 1], "attributes
         (lambda: build({"experiments": {}}, "own"), "name must be"),
         (lambda: build("own", pd.DataFrame()), "config must be a dict"),
         (lambda: build("own", {}, results={}), "results must be a folder's path"),
-        (lambda: build("own", {}, models={"erm": {}}), "models must be a name or a list"),
+        (lambda: build("own", {}, models=[{"erm": {}}]), "models must be a name or a list"),
         (lambda: load_model({}), "folder must be"),
         (lambda: compute_metrics(**ARRAYS | {"labels": {"a": 1}}), "labels must be an array"),
         (lambda: compute_metrics(**ARRAYS | {"attributes": {"a": [0, 1]}}), "two dimensions"),

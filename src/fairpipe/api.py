@@ -55,7 +55,8 @@ def build(
     require(name, str, "name", "that of an experiment, a table or a figure")
     require(config, Mapping, "config", "a dict of what a config file would hold")
     require(results, str | os.PathLike, "results", "a folder's path")
-    folder, models = Path(results), as_names(models, "models")
+    models = as_names(models.keys() if isinstance(models, Mapping) else models, "models")
+    folder = Path(results)
     lock = claim(folder)
     try:
         planner = Planner(config, PROJECT / "config", folder)
