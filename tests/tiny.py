@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from PIL import Image
+from scipy.special import expit, logit
 
 from fairpipe.cli.main import main
 from fairpipe.plan.planner import Planner
@@ -28,6 +29,7 @@ SMALL_STARGAN = {
     "critic_steps": 1,
 }
 QUICK_PROBES = {"kinds": ["linear"], "max_rows": 200}
+PRIOR_LOG_ODDS = np.array([-1.5, 0.0])
 
 
 def planted_table(rows=600, classes=2, seed=0, signal=2.0):
@@ -54,6 +56,32 @@ def unfair_table(rows):
     table = planted_table(rows)
     kept = (table["outcome"] == (table["sex"] == "M")) | (table["age"] % 4 == 0)
     return table[kept].reset_index(drop=True)
+
+
+def hospitals(rows, sites=3, seed=0, shift=0.0):
+    """Men are more often positive, and `proxy` tells the sex. `shift` raises everyone's odds."""
+    rng = np.random.default_rng(seed)
+    male = rng.integers(2, size=rows)
+    label = 1 * (rng.random(rows) < expit(PRIOR_LOG_ODDS[male] + shift))
+    return pd.DataFrame(
+        {
+            "site": [f"h{site}" for site in rng.integers(sites, size=rows)],
+            "outcome": label,
+            "sex": np.array(["F", "M"])[male],
+            "race": rng.choice(["a", "b"], rows),
+            "signal": (2 * label + rng.normal(size=rows)).round(3),
+            "proxy": (4 * male + rng.normal(size=rows)).round(3),
+            "age": rng.integers(20, 80, size=rows),
+            "ward": rng.choice(["day", "icu", "theatre"], rows),
+        }
+    )
+
+
+def true_risk(table):
+    """p(outcome | signal, proxy) in `hospitals` with no shift, by Bayes' rule."""
+    male = expit(4 * table["proxy"] - 8)
+    prior = np.column_stack([1 - male, male]) @ expit(PRIOR_LOG_ODDS)
+    return expit(logit(prior) + 2 * table["signal"] - 2)
 
 
 def draw_images(table, folder):
@@ -123,6 +151,12 @@ def fairpipe(*arguments):
     """The command, in this process. An error is a SystemExit that holds its message."""
     with mock.patch.object(sys, "argv", ["fairpipe", *map(str, arguments)]):
         main()
+
+
+def contents(folder):
+    """Each file's bytes, by its path within the folder."""
+    files = filter(Path.is_file, Path(folder).rglob("*"))
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 def snakemake(folder, config, *arguments, project=PROJECT):

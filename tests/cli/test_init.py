@@ -34,8 +34,8 @@ def test_a_clean_table_gets_its_counts_and_no_warning(init, table):
     settings, printed = init(table)
     assert "Warning" not in printed
     assert not settings.keys() & {"ignore", "categorical"}
-    on_trees = {"base": "trees"}
-    assert settings["methods"] == {"erm": on_trees, "trees": {}, "dial": on_trees}
+    bases = {method: own.get("base") for method, own in settings["methods"].items()}
+    assert bases == {"erm": "trees", "trees": None, "dial": "trees"}
     women = pd.crosstab(table["sex"], table["site"]).loc["F", table["site"].value_counts().index]
     assert f"sex: F {' '.join(map(str, women))}" in printed
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairpipe.data.splits import assign_splits
+from fairpipe.data.splits import assign_splits, deal
 from fairpipe.errors import FairpipeError
 from fairpipe.settings.cohort import Splits
 
@@ -70,6 +70,29 @@ def test_source_splits_do_not_depend_on_the_held_out_rows(seed):
 
     assert source_splits(60, Splits()) != source_splits(60, Splits(seed=1))
     assert source_splits(60, Splits()) == source_splits(333, Splits())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_folds_test_every_row_once_and_keep_each_person_on_one_side(seed):
+    rng = np.random.default_rng(seed)
+    sizes = {
+        f"s{n}": int(size) for n, size in enumerate(rng.integers(50, 400, rng.integers(2, 12)))
+    }
+    sites, count = np.repeat(list(sizes), list(sizes.values())), int(rng.integers(2, 8))
+    rows = make_rows(sites, groups=rng.integers(2 * len(sites), size=len(sites)))
+    assert rows.groupby("group_id")["domain"].nunique().max() > 1
+
+    folds = deal(sizes, count)
+    assert len(folds) == min(count, len(sizes))
+    assert deal(dict(reversed(sizes.items())), count) == folds
+    splits = [assign_splits(rows, fold, Splits()) for fold in folds]
+    assert (sum(split == "test" for split in splits) == 1).all()
+    tested = [(split == "test").sum() for split in splits]
+    assert np.ptp(tested) <= max(sizes.values())
+    for split in splits:
+        used = split != "dropped"
+        assert (split == "test").groupby(rows["domain"]).nunique().max() == 1
+        assert split[used].groupby(rows["group_id"]).nunique().max() == 1
 
 
 def test_a_tables_own_split_picks_the_test_rows():

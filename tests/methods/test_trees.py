@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from fairpipe.data.features import Feature, as_codes, fit_tree_encoding
 from fairpipe.errors import FairpipeError
 from fairpipe.methods.boosted import MEMBERS, Boosted, Rows
-from fairpipe.settings.methods import TreesSettings
+from fairpipe.settings.methods import BasedSettings
 
 
 def grow(x, labels, *, attributes=None, categorical=None, classes=2, levels=(), **settings):
@@ -16,7 +16,7 @@ def grow(x, labels, *, attributes=None, categorical=None, classes=2, levels=(), 
     attributes = np.zeros((len(x), 1), dtype=int) if attributes is None else attributes
     rows, cut = Rows(x.astype(np.float32), labels, attributes, np.ones(len(x))), len(x) * 3 // 4
     return Boosted.grow(
-        TreesSettings(**settings).growing,
+        BasedSettings(**{"base": "trees", **settings}).growing,
         train=rows.at(slice(cut)),
         inner_folds=np.arange(cut) % MEMBERS,
         validation=rows.at(slice(cut, None)),
@@ -84,6 +84,16 @@ def test_an_attribute_is_predicted_given_each_class_from_the_rows_that_have_it()
     trees = grow(x, labels, attributes=sex[:, None], levels=[2])
     found = trees.outputs(np.float32([[0], [1]]))["attribute_0"]
     np.testing.assert_allclose(found, np.stack([1 - chance, chance], axis=2), atol=0.04)
+
+
+@pytest.mark.parametrize("scale", [expit, lambda log_odds: 600 + 40 * log_odds])
+def test_a_score_in_probabilities_or_in_points_becomes_the_true_log_odds(scale):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(-1, 1.5, size=(8000, 1))
+    labels = 1 * (rng.random(8000) < expit(truth[:, 0]))
+    x = np.hstack([labels[:, None], scale(2 * truth + 1)])  # the first column must go unused
+    found = grow(x, labels, base="score").outputs(x.astype(np.float32))["logits"]
+    np.testing.assert_allclose(expit(found), expit(truth), atol=0.02)
 
 
 def test_xgboost_alone_reads_the_stored_trees_and_a_changed_file_is_named(tmp_path):
