@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from fairpipe.errors import listing
+from fairpipe.errors import FairpipeError, listing
 from fairpipe.evaluation.audit import audit_evidence
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.predictions import Decided
@@ -22,12 +21,17 @@ from fairpipe.settings.names import Names
 
 def check_site(site: NewSite, title: str, names: Names) -> SiteCheck:
     (subset, choice), rows, origin = site.model.default(), site.rows, site.origin
+    if origin.restricted and site.unnamed:
+        raise FairpipeError(
+            f"{site.unnamed:,} row(s) lack {origin.roles.group!r}. The data is restricted, and "
+            "small groups can be hidden only if people can be counted. Fill it in."
+        )
     outputs = site.outputs(choice, subset)
     # The scores are those behind `probability`, so that it is their calibration that is measured.
     scores = log_odds(Calibration(*choice.calibration or ()).logits(outputs["logits"]))
     decided = Decided(scores, choice.rule.decide(outputs)[1])
     as_labels = pd.Categorical.from_codes(decided.decisions, dtype=rows["label"].dtype)
-    has_labels = rows["label"].notna().any()
+    has_labels = rows["label"][site.counted].notna().any()
     everyone = _evidence(site, title, names, rows.assign(label=as_labels), decided)
     return SiteCheck(
         decided=replace(everyone, has_labels=False),
@@ -43,10 +47,12 @@ def check_site(site: NewSite, title: str, names: Names) -> SiteCheck:
 def _evidence(
     site: NewSite, title: str, names: Names, rows: pd.DataFrame, decided: Decided
 ) -> Evidence:
-    origin, known = site.origin, rows["label"].notna().to_numpy()
+    origin, has_label = site.origin, rows["label"].notna().to_numpy()
+    known = has_label & site.counted
     judged = rows[known].assign(domain=lambda own: own["domain"].cat.remove_unused_categories())
     model = ScoredModel(Decided(*(column[known] for column in decided)), "", True, True)
-    dropped = {} if known.all() else {"no label": int(np.sum(~known))}
+    lacking = {"no label": ~has_label, "a weight of 0": has_label & ~known}
+    dropped = {reason: int(at.sum()) for reason, at in lacking.items() if at.any()}
     scored = Scored(judged, {AUDITED: model}, dropped, rows.loc[~known, site.model.attributes])
     roles = origin.roles.model_copy(
         update={"reading": site.inputs.reading}
@@ -73,13 +79,24 @@ def _cautions(site: NewSite) -> Iterator[str]:
     roles = site.origin.roles
     if attributes := [v.column for v in roles.sensitive if v.column in site.lacks]:
         yield f"The table lacks {listing(attributes)}, so those groups cannot be compared."
-    if roles.group in site.lacks:
+    if site.unnamed:
         yield (
-            f"The table lacks {roles.group!r}, so each row counts as another person. If people "
-            "have several rows, the bounds are too narrow."
+            f"{site.unnamed:,} row(s) lack {roles.group!r}, so each counts as another person. If "
+            "people have several rows, the bounds are too narrow."
         )
     if roles.weight in site.lacks:
         yield f"The table lacks the weights {roles.weight!r}, so all rows count the same."
+    if site.rows["label"].nunique() == 1:
+        yield (
+            f"Every labelled row is of one class. Check that {roles.target.column!r} is coded as "
+            "it was in training."
+        )
+    here = set(site.rows["domain"].cat.categories)
+    if seen := [tested.site for tested in site.origin.tested if tested.site in here]:
+        yield (
+            f"The model was trained on rows from {listing(seen)}. If these are among them, the "
+            "figures flatter it: check it on others."
+        )
     if (adapted := site.model.card.adapted) and (adapted.labelled or adapted.with_attributes):
         yield (
             "The model was adapted with labels or attributes. If these are the same rows, the "

@@ -10,10 +10,14 @@ from fairpipe.data.prepared import codes_of, weights_of
 from fairpipe.decisions import adapt
 from fairpipe.errors import FairpipeError
 from fairpipe.fairness.calibration import Calibration
+from fairpipe.fairness.scores import Floats
 from fairpipe.serving.card import CARD, Adaptation, Card
 from fairpipe.serving.site import NewSite
 from fairpipe.settings.methods import METHODS
 from fairpipe.storage import atomic, write_json
+
+UNLIKELY_TO_BE_MISSED = 10
+"""Where so many rows of a class are expected, chance gives none once in 20,000 times."""
 
 
 def check_target(source: Path, target: Path) -> None:
@@ -24,10 +28,8 @@ def check_target(source: Path, target: Path) -> None:
 def adapted_card(site: NewSite) -> Card:
     model, origin, rows = site.model, site.origin, site.rows
     card, policy = model.card, site.origin.policy.resolved
-    if len(rows) < (needed := adapt.rows_needed(policy)):
-        raise FairpipeError(
-            f"Adapting takes at least {needed:,} rows, and there are {len(rows):,}."
-        )
+    if (count := site.counted.sum()) < (needed := adapt.rows_needed(policy)):
+        raise FairpipeError(f"Adapting takes at least {needed:,} rows, and there are {count:,}.")
     if len(card.classes) > 2 and card.strength is None:
         raise FairpipeError("This model has no threshold and no tilt to refit. Use a dial model.")
     labels = codes_of(rows["label"])
@@ -42,6 +44,7 @@ def adapted_card(site: NewSite) -> Card:
         if outputs is None or METHODS[card.method].subsets != "ignored":
             outputs = site.outputs(first, subset)
         calibration = Calibration(*first.calibration or ())
+        _check_labels(site, calibration.probabilities(outputs["logits"]))
         sample = adapt.site_sample(outputs, calibration, attributes, labels, weights_of(rows))
         rules = {strength: choice.rule for strength, choice in old.items()}
         refitted = adapt.adapted(rules, sample, policy, origin.min_cell_rows)
@@ -51,7 +54,21 @@ def adapted_card(site: NewSite) -> Card:
         "with_attributes": int((attributes >= 0).any(1).sum()),
     }
     adaptation = Adaptation(rows=len(rows), **known)
-    return card.model_copy(update={"choices": choices, "adapted": adaptation})
+    # What the tests found was of the rules that these replace.
+    untested = origin.model_copy(update={"verdict": None, "flag_rate": None, "tested": []})
+    return card.model_copy(update={"choices": choices, "adapted": adaptation, "origin": untested})
+
+
+def _check_labels(site: NewSite, probabilities: Floats) -> None:
+    """A target that is coded otherwise than in training can read as one class throughout."""
+    labels, target = codes_of(site.rows["label"]), site.origin.roles.target.column
+    if len(found := np.unique(labels[labels >= 0])) == 1:
+        expected = (1 - probabilities[found[0], labels >= 0]).sum()
+        if expected > UNLIKELY_TO_BE_MISSED:
+            raise FairpipeError(
+                f"Every labelled row is of one class, where the model expects {expected:,.0f} of "
+                f"another. Code {target!r} as in training, or leave it out."
+            )
 
 
 def write_copy(source: Path, target: Path, card: Card) -> None:

@@ -1,6 +1,7 @@
 """What the training rows' inputs were like, and how far new rows depart from that."""
 
 from dataclasses import dataclass
+from math import log, sqrt
 from typing import Any, Self
 
 import numpy as np
@@ -86,4 +87,4 @@ class Departure:
     @property
     def has_shifted(self) -> bool:
         # McDiarmid's bound on that distance, at a risk of one in a thousand.
-        return self.moved > max(SHIFTED, np.sqrt(np.log(1000) / (2 * self.rows)))
+        return self.moved > max(SHIFTED, sqrt(log(1000) / (2 * self.rows)))

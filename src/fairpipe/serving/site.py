@@ -10,11 +10,12 @@ import pandas as pd
 
 from fairpipe.data.cohort import MAX_LEVELS, NO_DOMAIN, checked_weights
 from fairpipe.data.columns import as_text, levels_of
-from fairpipe.data.prepared import WEIGHT
+from fairpipe.data.prepared import WEIGHT, weights_of
 from fairpipe.data.table import column_as_read
 from fairpipe.decisions.base import Outputs
 from fairpipe.errors import FairpipeError, listing
 from fairpipe.fairness.outcome import Subset
+from fairpipe.fairness.scores import Booleans
 from fairpipe.serving.card import Choice, Origin
 from fairpipe.serving.inputs import Inputs
 from fairpipe.serving.model import Model, Rows
@@ -31,6 +32,8 @@ class NewSite:
     raw: list[Any]
     lacks: list[str]
     """The columns of attributes and weights that the table does not have."""
+    unnamed: int
+    """The rows that do not say whose they are, if the training rows did."""
 
     @classmethod
     def read(
@@ -80,8 +83,18 @@ class NewSite:
             found[variable.label] = levels(variable, "sensitive", known)
         if (weights := given(roles.weight)) is not None:
             found[WEIGHT] = checked_weights(weights)
-        wanted = (*(v.column for v in roles.sensitive), roles.group, roles.weight)
-        return cls(model, origin, found, inputs, raw, [c for c in wanted if c and c not in table])
+            if not found[WEIGHT].any():
+                raise FairpipeError(f"weight: column {roles.weight!r} is 0 in every row.")
+        wanted = (*(v.column for v in roles.sensitive), roles.weight)
+        lacks = [column for column in wanted if column and column not in table]
+        unnamed = len(table) - (0 if people is None else people.count()) if roles.group else 0
+        return cls(model, origin, found, inputs, raw, lacks, unnamed)
+
+    @property
+    def counted(self) -> Booleans:
+        """The rows but for those of weight 0."""
+        weights = weights_of(self.rows)
+        return np.full(len(self.rows), True) if weights is None else weights > 0
 
     def outputs(self, choice: Choice, subset: Subset) -> Outputs:
         pieces = list(self.model.outputs(self.raw, choice, subset))

@@ -1,0 +1,208 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tiny import contents, fairpipe, hospitals, own_experiment, planted_table
+
+from fairpipe.api import audit, build, load_model
+
+POLICY = {"criterion": "demographic_parity", "tolerance": 0.15}
+
+
+@pytest.fixture
+def check(models, tmp_path, monkeypatch):
+    """Gives verdict.json, and asserts that --require-pass lets only a pass through."""
+    monkeypatch.chdir(tmp_path)
+
+    def check(table, model="dial"):
+        table.to_csv("site.csv", index=False)
+        status = 0
+        try:
+            fairpipe("check", models / model, "site.csv", "--require-pass")
+        except SystemExit as stop:
+            if (status := stop.code) != 3:
+                raise
+        found = json.loads(Path("check/verdict.json").read_text())
+        assert (status == 0) == (found["verdict"] == "pass")
+        return found
+
+    return check
+
+
+@pytest.fixture
+def site():
+    return hospitals(3000, sites=1, seed=3)
+
+
+def as_audited(model, table, **options):
+    decided = table.assign(said=load_model(model).predict(table)["decision"])
+    return audit(decided, target="outcome", decision="said", **options)
+
+
+def assert_same_verdict(found, audited):
+    assert found["verdict"] == audited.verdict
+    for key in ("gap", "low", "high", "group", "against", "rate", "site"):
+        assert found["worst"][key] == pytest.approx(getattr(audited.worst, key))
+
+
+@pytest.mark.parametrize(("method", "verdict"), [("erm", "fail"), ("dial", "pass")])
+def test_with_labels_the_verdict_is_an_audit_s_of_the_decisions(check, models, method, verdict):
+    rows = hospitals(4000, sites=2, seed=3)
+    found = check(rows, method)
+    audited = as_audited(models / method, rows, sensitive=["sex", "race"], domain="site", **POLICY)
+    assert (found["verdict"], found["labelled"], found["tolerance"]) == (verdict, True, 0.15)
+    assert_same_verdict(found, audited)
+    assert [site["high"] for site in found["sites"]] == [site.high for site in audited.sites]
+    assert "<td>h2</td>" in Path("check/report.html").read_text()  # where it was tested
+
+
+def test_rows_that_it_may_have_been_trained_on_and_one_class_are_pointed_out(check, site):
+    for change, words in (({"site": "h1"}, "trained on rows from 'h1'"), ({"outcome": 0}, "coded")):
+        assert words in " ".join(check(site.head(300).assign(**change))["summary"])
+    assert "trained on rows" not in " ".join(check(site.head(300).assign(site="new"))["summary"])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda t: t.drop(columns="outcome"),
+        lambda t: t.assign(outcome=None),
+        lambda t: t.assign(outcome=0),
+        lambda t: t.drop(columns="race"),
+        lambda t: t.assign(race=None),
+        lambda t: t.assign(race="a"),
+        lambda t: t.drop(columns=["sex", "race"]),
+        lambda t: t.drop(columns=["sex", "race", "outcome", "site"]),
+        lambda t: t.assign(outcome=t["outcome"].where(t["sex"] == "M")),
+        lambda t: t.assign(race=t["race"].mask(t.index < 3, "new")),
+        lambda t: t.head(1),
+    ],
+    ids=[
+        *("no target", "blank target", "one class", "no race", "blank race", "one race"),
+        *("no attribute", "inputs alone", "no woman labelled", "a new group", "one row"),
+    ],
+)
+def test_what_is_not_known_is_never_a_pass(check, site, spoil):
+    assert check(spoil(site))["verdict"] == "cannot_tell"
+
+
+def test_the_same_rows_pass_when_all_is_known_and_a_plain_check_exits_with_0(check, models, site):
+    assert check(site)["verdict"] == "pass"
+    fairpipe("check", models / "erm", "site.csv", "-o", "plain")
+    assert json.loads(Path("plain/verdict.json").read_text())["verdict"] == "fail"
+
+
+def test_without_labels_flag_rates_are_given_and_can_fail_a_parity(check, models, site, capsys):
+    found = check(site.drop(columns="outcome"), "erm")
+    flagged = load_model(models / "erm").predict(site)["decision"]
+    assert (found["verdict"], found["labelled"]) == ("fail", False)
+    assert found["flag_rate"] == pytest.approx(flagged.mean())
+    assert "error rates here are unknown" in capsys.readouterr().out
+    page = Path("check/report.html").read_text()
+    assert all(f"{100 * rate:.1f}" in page for rate in flagged.groupby(site["sex"]).mean())
+
+
+def test_inputs_that_left_their_range_or_shifted_are_named_and_no_others(check, site):
+    def named(found, finding):
+        return {change["column"] for change in found["inputs"] if change[finding]}
+
+    found = check(site[["signal", "proxy", "age", "ward"]])
+    assert len(found["inputs"]) == 4
+    assert named(found, "has_shifted") == named(found, "has_left_range") == set()
+
+    moved = site.assign(
+        age=12 * site["age"], ward="icu", proxy=site["proxy"].mask(site.index % 2 == 0)
+    )
+    with_changes = check(moved.drop(columns="outcome"))
+    assert named(with_changes, "has_left_range") == {"age"}
+    assert named(with_changes, "has_shifted") == {"age", "ward", "proxy"}
+    shares = {change["column"]: change["moved"] for change in with_changes["inputs"]}
+    assert (shares["ward"], shares["proxy"]) == pytest.approx((2 / 3, 1 / 2), abs=0.04)
+
+
+def test_partly_labelled_rows_are_judged_on_those_with_a_label(check, models, site):
+    site.loc[1000:, "outcome"], site.loc[1000:, "signal"] = None, site["signal"] + 1
+    found, flagged = check(site, "erm"), load_model(models / "erm").predict(site)["decision"]
+    audited = as_audited(models / "erm", site.head(1000), sensitive=["sex", "race"], **POLICY)
+    assert_same_verdict(found, audited)
+    assert found["flag_rate"] == pytest.approx(flagged.mean())
+    assert flagged.mean() > flagged.head(1000).mean() + 0.05
+    assert "2,000 (no label)" in " ".join(found["summary"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.assign(outcome=t["outcome"] + 1), "holds '2', but the model's classes"),
+        (lambda t: t.assign(sex=t["sex"].str.lower()), "spell it as in training"),
+        (lambda t: t.drop(columns="proxy"), "needs 'proxy'"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(check, site, change, message):
+    with pytest.raises(SystemExit, match=message):
+        check(change(site))
+    assert not Path("check").exists()
+
+
+def visits(rows, seed):
+    """Three classes, two visits a person, and weights. One man alone is of the sex Xrare."""
+    table = planted_table(rows, classes=3, seed=seed, signal=3)
+    table = table.assign(w=table["age"] / 20, outcome=np.array(list("abc"))[table["outcome"]])
+    table.loc[:29, ["sex", "patient", "site"]] = ["Xrare", -1, "north"]
+    return table
+
+
+@pytest.fixture(scope="module")
+def restricted(tmp_path_factory):
+    folder, methods = tmp_path_factory.mktemp("restricted"), {"dial": {"base": "trees"}}
+    roles = {"group": "patient", "weight": "w", "restricted": True, "store_embeddings": False}
+    own = own_experiment(folder, visits(1500, 0), methods=methods, **roles)
+    build("own", {"experiments": {"own": own}}, results=folder, models=["dial"])
+    return folder / "experiments/own/models/dial"
+
+
+def test_many_classes_people_weights_and_bins_are_as_in_an_audit(check, restricted):
+    rows = visits(2000, 1).iloc[30:]
+    rows.loc[::10, "w"] = 0
+    roles = {"sensitive": ["sex", {"column": "age", "bins": [50]}], "domain": "site"}
+    decided = rows.assign(said=load_model(restricted).predict(rows)["class"])
+    audited, as_rows = (
+        audit(decided, target="outcome", decision="said", **roles, **more)
+        for more in ({"group": "patient", "weight": "w", "restricted": True}, {})
+    )
+    assert audited.worst.high != pytest.approx(as_rows.worst.high, abs=0.005)
+    found = check(rows, restricted)
+    assert_same_verdict(found, audited)
+    assert found["rows"] == (rows["w"] > 0).sum()
+
+    unlabelled = check(rows.drop(columns="outcome"), restricted)
+    assert (unlabelled["verdict"], unlabelled["worst"]["gap"]) == ("cannot_tell", None)
+
+
+@pytest.mark.parametrize("dropped", [[], ["outcome"]])
+def test_a_restricted_model_and_its_check_name_no_small_group(check, restricted, capsys, dropped):
+    assert check(visits(2000, 1).drop(columns=dropped), restricted)["verdict"] != "pass"
+    shown = b"".join([*contents("check").values(), *contents(restricted).values()])
+    shown += capsys.readouterr().out.encode()
+    assert b"sex: F" in shown
+    assert b"Xrare" not in shown
+
+
+def test_restricted_rows_whose_people_cannot_be_counted_are_refused(check, restricted):
+    rows = visits(300, 1)
+    for unnamed in (rows.drop(columns="patient"), rows.replace({"patient": {-1: None}})):
+        with pytest.raises(SystemExit, match=r"lack 'patient'\. The data is restricted"):
+            check(unnamed, restricted)
+
+
+def test_a_restricted_model_adapts_to_many_classes_and_keeps_no_small_group(restricted, tmp_path):
+    rows = visits(600, 1)
+    rows.to_csv(tmp_path / "site.csv")
+    fairpipe("adapt", restricted, tmp_path / "site.csv", "-o", tmp_path / "new")
+    assert b"Xrare" not in b"".join(contents(tmp_path / "new").values())
+    old, new = (load_model(m).predict(rows, strength=1) for m in (restricted, tmp_path / "new"))
+    assert not np.allclose(old["score_0"], new["score_0"])
+    assert (new["class"] == rows["outcome"]).mean() > 0.9
+    assert pd.Series(new["probability"]).mean() == pytest.approx(0.95, abs=0.05)
