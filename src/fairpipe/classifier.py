@@ -1,7 +1,9 @@
 """`FairClassifier`: the dial on boosted trees, as a scikit-learn estimator."""
 
 import json
+import os
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -9,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from pandas.api.types import is_object_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fairpipe.data.cohort import select_rows
+from fairpipe.data.cohort import MAX_LEVELS, select_rows
 from fairpipe.data.columns import as_text
 from fairpipe.data.source import Source
-from fairpipe.data.table import as_read, column_as_read
-from fairpipe.errors import FairpipeError, as_names, require
+from fairpipe.data.table import as_read, column_as_read, renumbered
+from fairpipe.errors import FairpipeError, as_names, listing, require
 from fairpipe.local import run_here
 from fairpipe.plan.planner import Planner
 from fairpipe.project import PROJECT
@@ -67,20 +70,22 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Rows are matched by position. `people` says whose each row is, if one has several."""
+        require(self.random_state, Integral, "random_state", "a whole number")
         inputs, attributes = _frame(X, "X", "x"), _frame(sensitive, "sensitive", "attribute")
-        table, roles = inputs.copy(), dict[str, Any]()
-        given = {"target": y, "domain": sites, "group": people, "weight": sample_weight}
-        for role, values in given.items():
+        table = inputs.copy()
+        roles: dict[str, Any] = {"target": _add(table, _column(y, "y"))}
+        for role, name, values in (
+            ("domain", "sites", sites),
+            ("group", "people", people),
+            ("weight", "sample_weight", sample_weight),
+        ):
             if values is not None:
-                roles[role] = _add(table, _column(values, role))
+                roles[role] = _add(table, _column(values, name))
         roles["sensitive"] = [
             {"column": _add(table, attributes[name]), "name": free_name(name) or name}
             for name in attributes
         ]
-        classes = table[roles["target"]].dropna().drop_duplicates().sort_values()
-        names = list(as_text(column_as_read(classes, Reading())))
-        if pd.isna(names).any():
-            raise FairpipeError(f"A class of y is spelled as a blank: {list(classes)}. Rename it.")
+        classes, names = _classes(table[roles["target"]])
         roles["target"] = {"column": roles["target"], "levels": {name: [name] for name in names}}
         cohort = parse(Cohort, roles, "fit")
         rows, _ = select_rows(Source(as_read(table, Reading())), cohort)
@@ -94,11 +99,12 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "policy": policy_settings(self.get_params()),
             "methods": {"erm": {"base": "trees"}, "dial": {"base": "trees"}},
             "store_embeddings": False,
-            "seeds": [self.random_state],
+            "seeds": [int(self.random_state)],
         }
         with TemporaryDirectory() as scratch:
             experiment["table"] = file = Path(scratch, "table.parquet")
-            table.astype(dict.fromkeys(table.select_dtypes("object"), "str")).to_parquet(file)
+            mixed = [name for name, kind in table.dtypes.items() if is_object_dtype(kind)]
+            table.astype(dict.fromkeys(mixed, "str")).to_parquet(file)
             planner = Planner(
                 {"experiments": {NAME: experiment}}, PROJECT / "config", Path(scratch)
             )
@@ -141,14 +147,23 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model, table = self._model(), self._inputs(X).copy()
         roles = model.card.origin.roles if model.card.origin else None
         if roles and y is not None:
-            table[roles.target.column] = _sized(_column(y, "y"), table)
+            labels = table[roles.target.column] = _sized(_column(y, "y"), table)
+            if unknown := [name for name in _classes(labels)[1] if name not in model.classes]:
+                raise FairpipeError(
+                    f"y holds {listing(unknown)}, but the classes are {listing(model.classes)}."
+                )
         if roles and sample_weight is not None:
             if roles.weight is None:
                 raise FairpipeError("sample_weight: the model was fitted without weights.")
             table[roles.weight] = _sized(_column(sample_weight, "sample_weight"), table)
         if roles and sensitive is not None:
             columns = {variable.label: variable.column for variable in roles.sensitive}
-            for name, values in _frame(sensitive, "sensitive", "attribute").items():
+            given = _frame(sensitive, "sensitive", "attribute")
+            if not isinstance(sensitive, pd.DataFrame | pd.Series) and given.shape[1] == len(
+                columns
+            ):
+                given.columns = list(columns)
+            for name, values in given.items():
                 if (label := free_name(name) or name) not in columns:
                     raise FairpipeError(f"sensitive: the model has no attribute {name!r}.")
                 table[columns[label]] = _sized(values, table)
@@ -163,11 +178,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which `load_model` and every command take."""
         check_is_fitted(self)
-        if (
-            (folder := Path(folder)).exists()
-            and any(folder.iterdir())
-            and not (folder / CARD).exists()
-        ):
+        require(folder, str | os.PathLike, "folder", "a folder's path")
+        folder = Path(folder).resolve()
+        if folder.is_file() or (any(folder.glob("*")) and not (folder / CARD).exists()):
             raise FairpipeError(f"{folder} holds other files than a model's. Name a new folder.")
         with atomic(folder) as scratch:
             for name, content in self.files_.items():
@@ -201,9 +214,33 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
-    require(values, pd.DataFrame | pd.Series | np.ndarray | list, name, "a DataFrame or an array")
-    frame = pd.DataFrame(values).reset_index(drop=True)
-    return frame.rename(columns=lambda c: c.strip() if isinstance(c, str) else f"{prefix}{c}")
+    if not isinstance(values, list | tuple) and not hasattr(values, "__array__"):
+        raise FairpipeError(
+            f"{name} must be a DataFrame or an array, not of type {type(values).__name__}."
+        )
+    is_named = isinstance(values, pd.DataFrame | pd.Series)
+    table = values if is_named else np.asarray(values, None if hasattr(values, "dtype") else object)
+    if table.ndim not in (1, 2) or not table.size:
+        raise FairpipeError(f"{name} must have rows and columns, not the shape {table.shape}.")
+    frame = pd.DataFrame(table)
+    return renumbered(frame.rename(columns=lambda c: c if isinstance(c, str) else f"{prefix}{c}"))
+
+
+def _classes(y: pd.Series) -> tuple[pd.Series, list[str]]:
+    """In order, as values and as a table's file would spell them."""
+    classes = y.dropna().drop_duplicates()
+    if len(classes) > MAX_LEVELS:
+        raise FairpipeError(f"y has {len(classes):,} different values, too many to be classes.")
+    try:
+        classes = classes.sort_values()
+    except TypeError:
+        raise FairpipeError(
+            f"y mixes kinds of value, such as text and numbers: {listing(classes)}."
+        ) from None
+    names = as_text(column_as_read(classes, Reading()))
+    if names.hasnans:
+        raise FairpipeError(f"A class of y is spelled as a blank: {listing(classes)}. Rename it.")
+    return classes, list(names)
 
 
 def _column(values: Any, name: str) -> pd.Series:
