@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+import time
 from contextlib import chdir
 from pathlib import Path
 
 import pytest
 from tiny import own_experiment, planner_for, planted_table, run_in_process
-from workspace import FAIRPIPE, Workspace
+from workspace import FAIRPIPE, Workspace, processes_in
 
 from fairpipe.api import FairpipeError, load_model
 from fairpipe.stages.runner import run_job
@@ -130,6 +131,9 @@ def test_ctrl_c_saves_the_training_and_says_that_the_same_command_resumes(worksp
         running.wait_until(lambda: list(workspace.results.glob("runs/train/*/checkpoint.*")))
         os.killpg(running.process.pid, signal.SIGINT)
         running.process.wait()
+        # `timeout` repeats the signal, on which Snakemake may leave before its job has saved.
+        while any("run_stage" in line for line in processes_in(workspace.folder).values()):
+            time.sleep(0.1)
     assert "Stopped by SIGINT at step" in running.output
     assert running.output.strip().endswith("the same command resumes.")
     assert "Traceback" not in running.output
