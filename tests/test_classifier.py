@@ -81,6 +81,8 @@ def test_adapting_restores_the_flag_rate_and_outlives_a_pickle(fitted):
     for model in (pickle.loads(pickle.dumps(blind)), told):
         assert model.predict(site).mean() == pytest.approx(0.3, abs=0.002)
     assert blind.files_ != told.files_
+    whole = site.assign(outcome=site["outcome"] == 1)
+    assert deepcopy(fitted).adapt(whole).files_ == blind.files_
 
 
 def test_arrays_and_many_classes_of_text():

@@ -84,6 +84,14 @@ def true_risk(table):
     return expit(logit(prior) + 2 * table["signal"] - 2)
 
 
+def visits(rows, seed):
+    """Three classes, two visits a person, and weights. One man alone is of the sex Xrare."""
+    table = planted_table(rows, classes=3, seed=seed, signal=3)
+    table = table.assign(w=table["age"] / 20, outcome=np.array(list("abc"))[table["outcome"]])
+    table.loc[:29, ["sex", "patient", "site"]] = ["Xrare", -1, "north"]
+    return table
+
+
 def draw_images(table, folder):
     """Paint each numeric column of a planted table as a band of an 8 x 8 image."""
     bands = table.filter(regex="signal|proxy|drift").to_numpy()

@@ -40,7 +40,7 @@ def check_site(site: NewSite, title: str, names: Names) -> SiteCheck:
         tested=[Site(**tested.model_dump()) for tested in origin.tested],
         tested_verdict=origin.verdict,
         tested_flag_rate=origin.flag_rate,
-        cautions=[*site.inputs.warnings(), *_cautions(site)],
+        cautions=[*site.inputs.warnings(), *site.doubts, *_cautions(site)],
     )
 
 
@@ -86,11 +86,6 @@ def _cautions(site: NewSite) -> Iterator[str]:
         )
     if roles.weight in site.lacks:
         yield f"The table lacks the weights {roles.weight!r}, so all rows count the same."
-    if site.rows["label"].nunique() == 1:
-        yield (
-            f"Every labelled row is of one class. Check that {roles.target.column!r} is coded as "
-            "it was in training."
-        )
     here = set(site.rows["domain"].cat.categories)
     if seen := [tested.site for tested in site.origin.tested if tested.site in here]:
         yield (

@@ -144,7 +144,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Refit the rules to one site, in place. Its inputs are enough."""
-        model, table = self._model(), self._inputs(X).copy()
+        # Without its other columns, which could pass for labels that were not given.
+        model, table = self._model(), self._inputs(X).filter(self.feature_names_in_)
         roles = model.card.origin.roles if model.card.origin else None
         if roles and y is not None:
             labels = table[roles.target.column] = _sized(_column(y, "y"), table)
@@ -168,7 +169,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     raise FairpipeError(f"sensitive: the model has no attribute {name!r}.")
                 table[columns[label]] = _sized(values, table)
         site = NewSite.read(model, table, None, {})
-        site.inputs.warn()
+        site.warn()
         with TemporaryDirectory() as scratch:
             self.save(Path(scratch, "old"))
             write_copy(Path(scratch, "old"), Path(scratch, "new"), adapted_card(site))

@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from tiny import hospitals
+from tiny import hospitals, own_experiment, visits
+
+from fairpipe.api import build
 
 IN_ONE_PROCESS = """
 import json, shlex, sys
@@ -42,3 +44,12 @@ def models(project):
 @pytest.fixture(scope="session")
 def imported(project):
     return set(json.loads((project / "imported.json").read_text()))
+
+
+@pytest.fixture(scope="session")
+def restricted(tmp_path_factory):
+    folder, methods = tmp_path_factory.mktemp("restricted"), {"dial": {"base": "trees"}}
+    roles = {"group": "patient", "weight": "w", "restricted": True, "store_embeddings": False}
+    own = own_experiment(folder, visits(1500, 0), methods=methods, **roles)
+    build("own", {"experiments": {"own": own}}, results=folder, models=["dial"])
+    return folder / "experiments/own/models/dial"

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tiny import contents, fairpipe, hospitals
+from tiny import contents, fairpipe, hospitals, visits
 
 from fairpipe.api import load_model
 
@@ -76,6 +76,7 @@ def test_too_few_rows_are_refused_with_the_number_that_is_enough(adapt, site):
     assert adapt(site.head(200)).predict(site.head(200))["decision"].sum() == 60
 
 
+@pytest.mark.filterwarnings("ignore:Every row that has 'outcome'")
 def test_labels_that_read_as_one_class_are_refused_unless_they_are_few(adapt, site):
     only_positives = site["outcome"].where(site["outcome"] == 1)
     for labels in (0, only_positives):
@@ -83,6 +84,13 @@ def test_labels_that_read_as_one_class_are_refused_unless_they_are_few(adapt, si
             adapt(site.assign(outcome=labels))
     few = adapt(site.assign(outcome=only_positives.head(8)))
     assert few.card.adapted.labelled == only_positives.head(8).count() > 0
+
+
+def test_attributes_that_are_coded_otherwise_are_warned_of_and_not_used(adapt, site):
+    recoded = site[INPUTS].assign(sex=site["sex"].map({"F": "female", "M": "male"}))
+    with pytest.warns(UserWarning, match=r"In 1,000 row\(s\), 'sex' holds a value that the model"):
+        found = adapt(recoded)
+    assert found.card.choices == adapt(site[INPUTS], output="blind").card.choices
 
 
 def test_no_folder_is_replaced(adapt, models, site):
@@ -102,3 +110,23 @@ def test_an_adapted_model_does_not_borrow_the_verdict_of_the_rule_that_it_replac
     adapt(site[INPUTS])
     origin = json.loads(Path("new/fairpipe.json").read_text())["origin"]
     assert (origin["verdict"], origin["flag_rate"], origin["tested"]) == (None, None, [])
+
+
+@pytest.mark.filterwarnings("ignore:In 30 row")
+def test_a_restricted_model_adapts_to_many_classes_and_keeps_no_small_group(restricted, tmp_path):
+    rows = visits(600, 1)
+    rows.to_csv(tmp_path / "site.csv")
+    fairpipe("adapt", restricted, tmp_path / "site.csv", "-o", tmp_path / "new")
+    assert b"Xrare" not in b"".join(contents(tmp_path / "new").values())
+    old, new = (load_model(m).predict(rows, strength=1) for m in (restricted, tmp_path / "new"))
+    assert not np.allclose(old["score_0"], new["score_0"])
+    assert (new["class"] == rows["outcome"]).mean() > 0.9
+    assert new["probability"].mean() == pytest.approx(0.95, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:In ")
+def test_a_row_of_totals_cannot_stand_for_a_site(restricted, tmp_path):
+    rows = visits(600, 1)
+    pd.concat([rows, rows[["w"]].sum().to_frame().T]).to_csv(tmp_path / "site.csv")
+    with pytest.raises(SystemExit, match=r"601 count as 4\. The heaviest is data row 601"):
+        fairpipe("adapt", restricted, tmp_path / "site.csv", "-o", tmp_path / "new")

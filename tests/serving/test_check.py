@@ -2,11 +2,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from tiny import contents, fairpipe, hospitals, own_experiment, planted_table
+from tiny import contents, fairpipe, hospitals, visits
 
-from fairpipe.api import audit, build, load_model
+from fairpipe.api import audit, load_model
 
 POLICY = {"criterion": "demographic_parity", "tolerance": 0.15}
 
@@ -55,11 +54,14 @@ def test_with_labels_the_verdict_is_an_audit_s_of_the_decisions(check, models, m
     assert (found["verdict"], found["labelled"], found["tolerance"]) == (verdict, True, 0.15)
     assert_same_verdict(found, audited)
     assert [site["high"] for site in found["sites"]] == [site.high for site in audited.sites]
-    assert "<td>h2</td>" in Path("check/report.html").read_text()  # where it was tested
+    assert "Beside the sites that it was tested on" in Path("check/report.html").read_text()
 
 
 def test_rows_that_it_may_have_been_trained_on_and_one_class_are_pointed_out(check, site):
-    for change, words in (({"site": "h1"}, "trained on rows from 'h1'"), ({"outcome": 0}, "coded")):
+    for change, words in (
+        ({"site": "h1"}, "trained on rows from 'h1'"),
+        ({"outcome": 0}, "'outcome' falls in the same class"),
+    ):
         assert words in " ".join(check(site.head(300).assign(**change))["summary"])
     assert "trained on rows" not in " ".join(check(site.head(300).assign(site="new"))["summary"])
 
@@ -138,29 +140,15 @@ def test_partly_labelled_rows_are_judged_on_those_with_a_label(check, models, si
         (lambda t: t.assign(outcome=t["outcome"] + 1), "holds '2', but the model's classes"),
         (lambda t: t.assign(sex=t["sex"].str.lower()), "spell it as in training"),
         (lambda t: t.drop(columns="proxy"), "needs 'proxy'"),
+        (lambda t: t.rename(columns={"outcome": "Outcome"}), "'Outcome', where the model knows"),
+        (lambda t: t.rename(columns={"site": "SITE"}), "'SITE', where the model knows 'site'"),
+        (lambda t: t.assign(site=np.resize(["Bern", "bern"], len(t))), "look like one value"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(check, site, change, message):
     with pytest.raises(SystemExit, match=message):
         check(change(site))
     assert not Path("check").exists()
-
-
-def visits(rows, seed):
-    """Three classes, two visits a person, and weights. One man alone is of the sex Xrare."""
-    table = planted_table(rows, classes=3, seed=seed, signal=3)
-    table = table.assign(w=table["age"] / 20, outcome=np.array(list("abc"))[table["outcome"]])
-    table.loc[:29, ["sex", "patient", "site"]] = ["Xrare", -1, "north"]
-    return table
-
-
-@pytest.fixture(scope="module")
-def restricted(tmp_path_factory):
-    folder, methods = tmp_path_factory.mktemp("restricted"), {"dial": {"base": "trees"}}
-    roles = {"group": "patient", "weight": "w", "restricted": True, "store_embeddings": False}
-    own = own_experiment(folder, visits(1500, 0), methods=methods, **roles)
-    build("own", {"experiments": {"own": own}}, results=folder, models=["dial"])
-    return folder / "experiments/own/models/dial"
 
 
 def test_many_classes_people_weights_and_bins_are_as_in_an_audit(check, restricted):
@@ -195,14 +183,3 @@ def test_restricted_rows_whose_people_cannot_be_counted_are_refused(check, restr
     for unnamed in (rows.drop(columns="patient"), rows.replace({"patient": {-1: None}})):
         with pytest.raises(SystemExit, match=r"lack 'patient'\. The data is restricted"):
             check(unnamed, restricted)
-
-
-def test_a_restricted_model_adapts_to_many_classes_and_keeps_no_small_group(restricted, tmp_path):
-    rows = visits(600, 1)
-    rows.to_csv(tmp_path / "site.csv")
-    fairpipe("adapt", restricted, tmp_path / "site.csv", "-o", tmp_path / "new")
-    assert b"Xrare" not in b"".join(contents(tmp_path / "new").values())
-    old, new = (load_model(m).predict(rows, strength=1) for m in (restricted, tmp_path / "new"))
-    assert not np.allclose(old["score_0"], new["score_0"])
-    assert (new["class"] == rows["outcome"]).mean() > 0.9
-    assert pd.Series(new["probability"]).mean() == pytest.approx(0.95, abs=0.05)

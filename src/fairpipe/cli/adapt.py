@@ -16,7 +16,7 @@ def adapt(arguments: Namespace) -> None:
     model, target = Model(arguments.model, arguments.plugin), arguments.output
     check_target(arguments.model, target)
     site = NewSite.read(model, arguments.input, arguments.images, reading_settings(arguments))
-    site.inputs.warn()
+    site.warn()
     card = adapted_card(site)
     write_copy(arguments.model, target, card)
 

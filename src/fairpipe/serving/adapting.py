@@ -28,8 +28,7 @@ def check_target(source: Path, target: Path) -> None:
 def adapted_card(site: NewSite) -> Card:
     model, origin, rows = site.model, site.origin, site.rows
     card, policy = model.card, site.origin.policy.resolved
-    if (count := site.counted.sum()) < (needed := adapt.rows_needed(policy)):
-        raise FairpipeError(f"Adapting takes at least {needed:,} rows, and there are {count:,}.")
+    _check_size(weights_of(rows), len(rows), adapt.rows_needed(policy))
     if len(card.classes) > 2 and card.strength is None:
         raise FairpipeError("This model has no threshold and no tilt to refit. Use a dial model.")
     labels = codes_of(rows["label"])
@@ -57,6 +56,18 @@ def adapted_card(site: NewSite) -> Card:
     # What the tests found was of the rules that these replace.
     untested = origin.model_copy(update={"verdict": None, "flag_rate": None, "tested": []})
     return card.model_copy(update={"choices": choices, "adapted": adaptation, "origin": untested})
+
+
+def _check_size(weights: Floats | None, rows: int, needed: int) -> None:
+    """By Kish's effective size, or one row of totals could outweigh all the others."""
+    takes = f"Adapting takes at least {needed:,} rows"
+    if rows < needed:
+        raise FairpipeError(f"{takes}, and there are {rows:,}.")
+    if weights is not None and (worth := round(weights.sum() ** 2 / (weights**2).sum())) < needed:
+        raise FairpipeError(
+            f"{takes}, and by their weights these {rows:,} count as {worth:,}. The heaviest is "
+            f"data row {weights.argmax() + 1}."
+        )
 
 
 def _check_labels(site: NewSite, probabilities: Floats) -> None:

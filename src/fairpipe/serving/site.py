@@ -1,5 +1,6 @@
 """A new site's rows, with whatever labels and attributes they hold, in the model's own terms."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairpipe.data.cohort import MAX_LEVELS, NO_DOMAIN, checked_weights
-from fairpipe.data.columns import as_text, levels_of
+from fairpipe.data.columns import as_text, check_spelling, levels_of
 from fairpipe.data.prepared import WEIGHT, weights_of
 from fairpipe.data.table import column_as_read
 from fairpipe.decisions.base import Outputs
@@ -17,8 +18,10 @@ from fairpipe.errors import FairpipeError, listing
 from fairpipe.fairness.outcome import Subset
 from fairpipe.fairness.scores import Booleans
 from fairpipe.serving.card import Choice, Origin
-from fairpipe.serving.inputs import Inputs
+from fairpipe.serving.coding import check_names, doubts
+from fairpipe.serving.inputs import BLANK, Inputs
 from fairpipe.serving.model import Model, Rows
+from fairpipe.settings.cohort import Cohort
 from fairpipe.settings.variables import Variable
 
 
@@ -31,9 +34,11 @@ class NewSite:
     inputs: Inputs
     raw: list[Any]
     lacks: list[str]
-    """The columns of attributes and weights that the table does not have."""
+    """The columns that had a role in training, and that the table does not have."""
     unnamed: int
     """The rows that do not say whose they are, if the training rows did."""
+    doubts: list[str]
+    """Sentences on labels and attributes that may be coded otherwise than in training."""
 
     @classmethod
     def read(
@@ -47,48 +52,31 @@ class NewSite:
         inputs, pieces = model.open(rows, images, reading)
         tables = [piece.table for piece in pieces]
         raw = [part for table in tables for part in inputs.of(table)]
-        roles, table = origin.roles, pd.concat(tables)
+        table, roles = pd.concat(tables), origin.roles
+        variables = [roles.target, *roles.sensitive]
+        wanted = [v.column for v in (*variables, roles.domain) if isinstance(v, Variable)]
+        wanted += filter(None, (roles.group, roles.weight))
+        check_names(wanted, table)
+        given = {
+            name: column_as_read(table[name], inputs.reading) for name in wanted if name in table
+        }
 
-        def given(name: str | None) -> pd.Series | None:
-            return column_as_read(table[name], inputs.reading) if name in table else None
-
-        def levels(variable: Variable, role: str, known: list[str]) -> pd.Series:
-            column = given(variable.column)
-            if column is None or column.isna().all():
-                return pd.Series(index=table.index, dtype=pd.CategoricalDtype(known, True))
-            found = levels_of(column.to_frame(), variable, role, MAX_LEVELS, known)
-            return found.cat.set_categories(list(dict.fromkeys([*known, *found.dropna().unique()])))
-
-        found = pd.DataFrame(
-            {"row": table.index, "label": levels(roles.target, "target", model.classes)}
-        )
-        if unknown := list(found["label"].cat.categories[len(model.classes) :]):
-            raise FairpipeError(
-                f"The target {roles.target.column!r} holds {listing(unknown)}, but the model's "
-                f"classes are {listing(model.classes)}."
-            )
-        # The training sites' names, and any merging of them, say nothing of a new one's.
-        sites = (
-            given(roles.domain.column)
-            if isinstance(roles.domain, Variable) and not roles.domain.bins
-            else None
-        )
-        found["domain"] = pd.Categorical(
-            [NO_DOMAIN] * len(table) if sites is None else as_text(sites).fillna(NO_DOMAIN)
-        )
-        people = given(roles.group)
-        alone = "row " + found["row"].astype("str")
-        found["group_id"] = alone if people is None else as_text(people).fillna(alone)
-        for variable, known in zip(roles.sensitive, origin.levels, strict=True):
-            found[variable.label] = levels(variable, "sensitive", known)
-        if (weights := given(roles.weight)) is not None:
-            found[WEIGHT] = checked_weights(weights)
+        found, doubted = pd.DataFrame({"row": table.index}), list[str]()
+        names, levels = ["label", *model.attributes], [model.classes, *origin.levels]
+        for name, variable, known in zip(names, variables, levels, strict=True):
+            column = given.get(variable.column, pd.Series(index=table.index, dtype="str"))
+            found[name] = _levels(column, variable, known, is_target=name == "label")
+            doubted += doubts(variable, column, found[name], known)
+        found["domain"] = pd.Categorical(_sites(given, roles, table.index))
+        people = as_text(given.get(roles.group or "", pd.Series(index=table.index, dtype="str")))
+        found["group_id"] = people.fillna("row " + found["row"].astype("str"))
+        if roles.weight in given:
+            found[WEIGHT] = checked_weights(given[roles.weight])
             if not found[WEIGHT].any():
                 raise FairpipeError(f"weight: column {roles.weight!r} is 0 in every row.")
-        wanted = (*(v.column for v in roles.sensitive), roles.weight)
-        lacks = [column for column in wanted if column and column not in table]
-        unnamed = len(table) - (0 if people is None else people.count()) if roles.group else 0
-        return cls(model, origin, found, inputs, raw, lacks, unnamed)
+        lacks = [name for name in wanted if name not in given]
+        unnamed = int(people.isna().sum()) if roles.group else 0
+        return cls(model, origin, found, inputs, raw, lacks, unnamed, doubted)
 
     @property
     def counted(self) -> Booleans:
@@ -99,3 +87,32 @@ class NewSite:
     def outputs(self, choice: Choice, subset: Subset) -> Outputs:
         pieces = list(self.model.outputs(self.raw, choice, subset))
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def warn(self) -> None:
+        for warning in (*self.inputs.warnings(), *self.doubts):
+            warnings.warn(warning, stacklevel=3)
+
+
+def _levels(column: pd.Series, variable: Variable, known: list[str], is_target: bool) -> pd.Series:
+    """The model's levels come first, and then any others that occur."""
+    if column.isna().all():
+        return pd.Series(index=column.index, dtype=pd.CategoricalDtype(known, True))
+    role = "target" if is_target else "sensitive"
+    found = levels_of(column.to_frame(), variable, role, MAX_LEVELS, known)
+    others = [level for level in found.dropna().unique() if level not in known]
+    if others and is_target:
+        raise FairpipeError(
+            f"The target {variable.column!r} holds {listing(others)}, but the model's classes are "
+            f"{listing(known)}."
+        )
+    return found.cat.set_categories([*known, *others])
+
+
+def _sites(given: Mapping[str, pd.Series], roles: Cohort, index: pd.Index) -> pd.Series:
+    """The training sites' names, and any merging of them, say nothing of a new one's."""
+    domain = roles.domain
+    if not isinstance(domain, Variable) or domain.bins or domain.column not in given:
+        return pd.Series(NO_DOMAIN, index)
+    sites = as_text(given[domain.column])
+    check_spelling(sites, sites, "domain", "leave the column out")
+    return sites.fillna(BLANK)

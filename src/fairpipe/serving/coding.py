@@ -1,0 +1,37 @@
+"""Signs that a new site names or codes its labels and attributes otherwise than training did."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+
+from fairpipe.data.columns import as_text, spelling_aside
+from fairpipe.errors import FairpipeError
+from fairpipe.settings.variables import Variable
+
+
+def check_names(wanted: Iterable[str], table: pd.DataFrame) -> None:
+    """These columns may be absent, so one in another spelling would be passed over."""
+    present = dict(zip(spelling_aside(pd.Series(table.columns)), table.columns, strict=True))
+    absent = pd.Series([name for name in wanted if name not in table], dtype="str")
+    for name, folded in zip(absent, spelling_aside(absent), strict=True):
+        if folded in present:
+            raise FairpipeError(
+                f"The table has the column {present[folded]!r}, where the model knows {name!r}. "
+                "Rename it."
+            )
+
+
+def doubts(
+    variable: Variable, column: pd.Series, levels: pd.Series, known: Sequence[str]
+) -> Iterator[str]:
+    """`levels` is how `column` was read. No value is named, since a rare one may be restricted."""
+    name, remedy = repr(variable.column), "Check that it is coded as in training."
+    if levels.nunique() == 1:
+        yield f"Every row that has {name} falls in the same class or group. {remedy}"
+    if strange := int((column.notna() & ~levels.isin(known)).sum()):
+        yield f"In {strange:,} row(s), {name} holds a value that the model does not know. {remedy}"
+    if variable.positive and (others := as_text(column[levels == known[0]]).nunique()) > 1:
+        yield (
+            f"{others:,} different values of {name} count as negative. If one of them means that "
+            "it is not known, leave it blank."
+        )

@@ -1,0 +1,27 @@
+import pandas as pd
+import pytest
+
+from fairpipe.data.columns import levels_of
+from fairpipe.serving.coding import doubts
+from fairpipe.settings.variables import Variable
+
+
+@pytest.mark.parametrize(
+    ("grouping", "values", "doubt"),
+    [
+        ({"positive": "yes"}, ["yes", "no", None], None),
+        ({"positive": "yes"}, ["yes", "no", "pending"], "2 different values of 'x' count as neg"),
+        ({"positive": "yes"}, ["1", "0"], "falls in the same class"),
+        ({"levels": {"w": ["W"], "other": ["*"]}}, ["W", "B", "A"], None),
+        ({"levels": {"w": ["W"], "other": ["*"]}}, ["White", "Black"], "falls in the same class"),
+        ({"levels": {"w": ["W"], "b": ["B"]}}, ["W", "B", "A", "A"], "In 2 row(s)"),
+        ({"bins": [50]}, ["240", "720"], "falls in the same class"),
+    ],
+)
+def test_a_coding_that_reads_without_error_but_wrongly_is_doubted(grouping, values, doubt):
+    variable, table = Variable(column="x", **grouping), pd.DataFrame({"x": values})
+    known = variable.declared_levels
+    found = list(
+        doubts(variable, table["x"], levels_of(table, variable, "target", 9, known), known)
+    )
+    assert doubt in " ".join(found) if doubt else not found
