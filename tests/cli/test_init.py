@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from tiny import draw_images, fairpipe, planted_table
+from tiny import QUICK_PROBES, SMALL_CNN, draw_images, fairpipe, planner_for, planted_table
+
+from fairpipe.local import run_here
 
 ROLES = ["--target", "outcome", "--sensitive", "sex", "--domain", "site"]
 
@@ -160,6 +162,19 @@ def test_init_then_run_leaves_a_report_and_models(init, table, tmp_path):
     )
     fairpipe("predict", "results/experiments/own/models/dial", "my data.csv", "-o", "out.csv")
     assert (pd.read_csv("out.csv")["decision"] == table["outcome"]).mean() > 0.85
+
+
+def test_images_get_every_model_folder_that_the_first_release_left(init, table):
+    settings, _ = init(draw_images(table, Path("scans")), "--images", "scans")
+    settings["images"]["size"], settings["held_out"]["folds"] = 8, 2
+    settings["training"] = SMALL_CNN | {"epochs": 3, "learning_rate": 0.01}
+    planner = planner_for({"experiments": {"own": settings | {"probes": QUICK_PROBES}}}, "results")
+    run_here(planner, planner.own_outputs())  # as `fairpipe run` would, without its processes
+    for method in ("erm", "dial"):
+        fairpipe(
+            "predict", f"results/experiments/own/models/{method}", "my data.csv", "-o", "o.csv"
+        )
+        assert (pd.read_csv("o.csv")["decision"] == table["outcome"]).mean() > 0.8
 
 
 def test_help_loads_no_slow_library():

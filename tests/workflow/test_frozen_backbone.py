@@ -13,7 +13,7 @@ import yaml
 from PIL import Image
 from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
-from tiny import contents, draw_images, fairpipe, planner_for, planted_table, snakemake
+from tiny import contents, draw_images, fairpipe, planted_table, snakemake
 
 from fairpipe.api import FairpipeError, build, load_model
 from fairpipe.data.prepared import Prepared
@@ -21,10 +21,6 @@ from fairpipe.data.prepared import Prepared
 SMALLEST = "test_resnet.r160_in1k"
 INIT = ["init", "scans.csv", "--target", "outcome", "--sensitive", "sex", "--domain", "site"]
 OUTPUTS = Path("results/experiments/scans")
-
-
-def written_config():
-    return {"hardware": "cpu", **yaml.safe_load(Path("fairpipe.yaml").read_text())}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +37,7 @@ def built(tmp_path_factory):
     save_file(network.state_dict(), folder / "weights/model.safetensors")
     with chdir(folder):
         fairpipe(*INIT, "--images", "file", "images", "--backbone", SMALLEST)
-        config = written_config()
+        config = {"hardware": "cpu", **yaml.safe_load(Path("fairpipe.yaml").read_text())}
         own = config["experiments"]["scans"]
         own["images"] |= {"pretrained": "weights", "size": 8, "colour": "rgb"}
         own |= {"features": ["ward"], "held_out": ["west"], "store_embeddings": False}
@@ -92,25 +88,19 @@ def test_predict_check_and_adapt_find_the_images_beside_the_table(built, tmp_pat
     assert (found["rows"], [change["column"] for change in found["inputs"]]) == (600, ["ward"])
 
 
-@pytest.mark.parametrize("flags", [[], ["--backbone", SMALLEST]])
-def test_run_asks_for_every_model_folder_that_the_first_release_left(tmp_path, flags):
-    fairpipe(*INIT, "--images", "file", "images", *flags, "--force")
-    targets = planner_for(written_config(), tmp_path).own_targets()
-    assert {f"experiments/scans/models/{method}" for method in ("erm", "dial")} <= set(targets)
-
-
 def test_snakemake_extracts_and_grows_what_one_process_does(built, tmp_path):
     folder, _, config, _ = built
     own = config["experiments"]["scans"] | {"methods": {"dial": {"base": "trees", "rounds": 10}}}
     config = {"hardware": "cpu", "experiments": {"scans": own}}
     shutil.copytree(folder, tmp_path, ignore=shutil.ignore_patterns("results"), dirs_exist_ok=True)
-    run = snakemake(tmp_path, config, f"{OUTPUTS}/metrics.csv")
+    run = snakemake(tmp_path, config, f"{OUTPUTS}/metrics.csv", f"{OUTPUTS}/models/dial")
     assert run.returncode == 0, run.stdout
     assert "rule extract:" in run.stdout
     assert "rule grow:" in run.stdout
 
     shutil.copytree("results/runs", tmp_path / "here/runs")
-    build("scans", config, results=tmp_path / "here")
+    build("scans", config, results=tmp_path / "here", models=["dial"])
     theirs, ours = contents(tmp_path / OUTPUTS), contents(tmp_path / "here/experiments/scans")
-    assert {"metrics.csv", "adaptation.csv", "predictions.parquet"} <= theirs.keys()
-    assert theirs == {name: ours[name] for name in theirs}
+    names = [name for name in theirs if ".snakemake" not in name]
+    assert {"metrics.csv", "predictions.parquet", "models/dial/fairpipe.json"} <= set(names)
+    assert [name for name in names if theirs[name] != ours[name]] == []
