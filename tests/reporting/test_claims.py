@@ -60,6 +60,13 @@ def test_restricted_data_gives_no_figure_for_a_site_of_a_few_people(tmp_path):
     assert "no figure is given for 1 site of under 10 people" in text_of(report)
 
 
+def test_restricted_data_whose_every_site_is_tiny_is_judged_as_a_whole(tmp_path):
+    table = decided(160).assign(site=lambda t: t.index // 8)
+    report = audited(tmp_path, table, domain="site", restricted=True, tolerance=0.5)
+    assert (verdict_of(report)["verdict"], verdict_of(report)["sites"]) == ("pass", [])
+    assert "no figure is given for 20 sites" in text_of(report)
+
+
 def test_a_withheld_group_is_spoken_of_without_its_name(tmp_path):
     rare = pd.DataFrame({"y": 1, "said": 0, "sex": ["Xrare"] * 9})
     report = audited(tmp_path, pd.concat([decided(4000), rare]), restricted=True)

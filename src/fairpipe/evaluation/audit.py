@@ -11,8 +11,9 @@ from fairpipe.evaluation.cells import small_cells_of
 from fairpipe.evaluation.evidence import Evidence
 from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.evaluation.readable import Readable
+from fairpipe.evaluation.results import KEYS
 from fairpipe.evaluation.scored import AUDITED, BASELINE, Scored
-from fairpipe.fairness.metrics import OF_SCORES, measure
+from fairpipe.fairness.metrics import METRICS, OF_SCORES, measure
 from fairpipe.fairness.outcome import nonempty_subsets
 from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.selection import policy_figures
@@ -24,6 +25,7 @@ from fairpipe.settings.variants import DEFAULT
 
 TITLES = {AUDITED: "The audited model", BASELINE: "The baseline"}
 LIMITS = Evaluation()
+COLUMNS = [*KEYS, *METRICS, "gap", "floor", "rows", "picked"]
 
 
 def audit_evidence(
@@ -49,7 +51,8 @@ def audit_evidence(
         has_scores=audited.has_scores,
         known_scale=audited.known_scale,
     )
-    return replace(evidence, metrics=pd.DataFrame(_measured(evidence, scored)))
+    # Restricted data can leave no site to measure, so the columns are named.
+    return replace(evidence, metrics=pd.DataFrame(_measured(evidence, scored), columns=COLUMNS))
 
 
 def audit_small_cells(evidence: Evidence) -> pd.DataFrame:

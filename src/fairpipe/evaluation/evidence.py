@@ -201,7 +201,7 @@ class Evidence:
 
     @cached_property
     def picked(self) -> pd.DataFrame:
-        return self.metrics[self.metrics["picked"]]
+        return self.metrics.loc[self.metrics["picked"]]
 
     @property
     def classes(self) -> list[str]:

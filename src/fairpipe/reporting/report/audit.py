@@ -39,7 +39,7 @@ def audit_report(evidence: Evidence, scored: Scored, file: Path | None) -> Repor
             " ".join(readings),
             "The figures say nothing of new data if the model was trained on these rows.",
         ],
-        cautions=[REVERSED] if areas[evidence.chosen] < REVERSED_BELOW else [],
+        cautions=[REVERSED] if areas.get(evidence.chosen, 1) < REVERSED_BELOW else [],
         dial=fixed_dial(evidence),
         of_inputs=[INPUTS_UNKNOWN],
         details=[Section("Provenance", [provenance], folded=True)],

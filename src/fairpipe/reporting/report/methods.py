@@ -89,8 +89,9 @@ def nothing_helped(evidence: Evidence) -> Iterator[str]:
         return
     if rivals and all(_against_baseline(evidence.summaries[m]) != "fairer" for m in rivals):
         sentence = (
-            "Nothing helped clearly: no method, at the setting chosen for it, is shown both to beat "
-            f"guessing and to be fairer on average than {method_name(evidence, evidence.baseline)}."
+            "Nothing helped clearly: no method, at the setting chosen for it, is shown both to "
+            "beat guessing and to be fairer on average than "
+            f"{method_name(evidence, evidence.baseline)}."
         )
         if evidence.summaries[evidence.baseline].gap.low == 0:
             sentence += " But its own gaps may be chance alone, so a gain could hardly show."
