@@ -28,7 +28,7 @@ EXPLAINED = {
     "erm": "which was trained with no regard to fairness",
     "trees": "which were trained with no regard to fairness",
     "score": "as its own scores rank the rows",
-    "dial": "a model whose decisions are tilted to serve groups more alike",
+    "dial": "a model whose decisions can be tilted to serve groups more alike",
 }
 
 

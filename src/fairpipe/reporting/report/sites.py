@@ -73,8 +73,16 @@ def _banded(evidence: Evidence, sites: Sequence[Site]) -> dict[str, list[Site]]:
     """The bands that hold a site, each from its widest gap down."""
     stated, allowed = evidence.policy.criterion.scale.stated, evidence.policy.largest_gap
     bands: dict[str, list[Site]] = {band: [] for band in BANDS}
-    for site in sorted(sites, key=lambda site: 1 if site.gap is None else -stated(site.gap)):
-        least, most = sorted(map(stated, (site.low, site.high)))
+
+    def widths(site: Site) -> list[float]:
+        """The lower bound parts the many small sites whose measured gap is the widest possible."""
+        return [
+            -1 if site.gap is None else stated(site.gap),
+            *sorted(map(stated, (site.low, site.high))),
+        ]
+
+    for site in sorted(sites, key=widths, reverse=True):
+        _, least, most = widths(site)
         untold = "guessing" if most <= allowed else "uneven" if least > 0 else "unknown"
         bands[untold if site.verdict == "cannot_tell" else site.verdict].append(site)
     return {band: own for band, own in bands.items() if own}
