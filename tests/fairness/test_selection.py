@@ -32,8 +32,13 @@ def test_a_policy_prefers_what_is_within_its_tolerance_but_never_a_guess(
 ):
     worst = VALIDATION.groupby("variant")["gap"].transform("max").fillna(1)
     guesses = 1.0 * (VALIDATION["variant"] == guesser)
-    table = VALIDATION.assign(worst_gap=worst, worst_low=worst - 0.06, guesses=guesses)
+    table = VALIDATION.assign(worst_high=worst, worst_low=worst - 0.06, guesses=guesses)
     assert pick(table, Selection(rule="within_tolerance"), "variant", largest_gap) == expected
+
+
+def test_no_accuracy_is_given_up_for_a_gap_that_the_rows_cannot_judge():
+    table = VALIDATION.assign(worst_high=VALIDATION["gap"] + 0.2, worst_low=0, guesses=0)
+    assert pick(table, Selection(rule="within_tolerance"), "variant", 0.05) == "close"
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ RECORD = Path(__file__).with_name("recorded_results.json")
 TOLERANCES = {
     "evaluate dial": 0.08,  # rounding moves where L-BFGS stops, by a decision or two
     "translate stargan": 0.03,
-    "(grown|scored): (grow|evaluate)": 0.02,  # room for rounding to move a split, which was not seen
+    "(grown|scored): (grow|evaluate)": 0.02,  # room for rounding to move a split
     "flat: probe": 0.02,  # rounding swaps two of its few rows' ranks
     "(scans|turned): (train|embed)": 3e-3,  # convolutions
     "": 2e-4,

@@ -13,7 +13,7 @@ from fairpipe.fairness.policy import Policy
 from fairpipe.fairness.scores import auroc
 from fairpipe.fairness.verdict import judge
 
-STANDING = ["worst_gap", "worst_low", "guesses"]
+STANDING = ["worst_high", "worst_low", "guesses"]
 
 
 def policy_figures(outcome: Outcome, policy: Policy, least: int, shuffles: int) -> dict[str, float]:
@@ -48,7 +48,7 @@ def _merit(outcome: Outcome, policy: Policy) -> dict[str, float]:
 def standing(outcome: Outcome, policy: Policy) -> dict[str, float]:
     """What `within_tolerance` reads. None of it depends on the tolerance."""
     found = judge(outcome, policy).pooled
-    return dict(zip(STANDING, (found.gap, found.low, float(not found.beats_guessing)), strict=True))
+    return dict(zip(STANDING, (found.high, found.low, float(not found.beats_guessing)), strict=True))
 
 
 def pick(
@@ -64,10 +64,11 @@ def pick(
     means = audited.groupby(among, sort=False, dropna=False)[columns].mean()
     ranked = means.sort_values("auroc", ascending=False, kind="stable")
     if rule == "within_tolerance":
+        # By bounds alone, or a small group's noise would be chased at any cost in accuracy.
         faults = [
             ranked["guesses"] > 0.5,
             ranked["worst_low"] > largest_gap,
-            ~(ranked["worst_gap"] <= largest_gap),
+            ~(ranked["worst_high"] <= largest_gap),
         ]
         tier = np.select(faults, [3, 2, 1], 0)
         ranked = ranked[tier == tier.min()]
