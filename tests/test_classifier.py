@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from tiny import contents, fairpipe, hospitals, planted_table, true_risk
 
 from fairpipe.api import FairClassifier, FairpipeError, load_model
+from fairpipe.evaluation import experiment
 
 INPUTS = ["signal", "proxy", "age", "ward"]
 
@@ -81,8 +82,19 @@ def test_adapting_restores_the_flag_rate_and_outlives_a_pickle(fitted):
     for model in (pickle.loads(pickle.dumps(blind)), told):
         assert model.predict(site).mean() == pytest.approx(0.3, abs=0.002)
     assert blind.files_ != told.files_
+    assert fitted.verdict_["model"]["method"] == "dial"
+    assert blind.verdict_ is blind.report_ is None
     whole = site.assign(outcome=site["outcome"] == 1)
     assert deepcopy(fitted).adapt(whole).files_ == blind.files_
+
+
+def test_the_verdict_is_the_dial_s_even_where_the_plain_model_is_preferred(monkeypatch):
+    preferred = iter(["erm"])
+    monkeypatch.setattr(experiment, "recommended", lambda *_: next(preferred, "dial"))
+    table = hospitals(600)
+    model = FairClassifier().fit(table[INPUTS], table["outcome"], sensitive=table[["sex"]])
+    assert next(preferred, None) is None
+    assert model.verdict_["model"]["method"] == "dial"
 
 
 def test_arrays_and_many_classes_of_text():

@@ -6,7 +6,6 @@ DATA holds the four tables. Each method's figures are kept in WORK, so a repeat 
 """
 
 import argparse
-import time
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, product
 from pathlib import Path
@@ -65,14 +64,14 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
                 {"task": task, "seed": seed, "method": method, "plain": gap, "floor": floor}
                 | {"within": gap_within([(accuracy, gap), *curve], accuracy - ACCURACY_LOSS)}
                 | {"strength": picked["strength"], "picked gap": picked["eo_gap"]}
-                | {"accuracy": picked["balanced_accuracy"], "seconds": own["seconds"].mean()}
+                | {"accuracy": picked["balanced_accuracy"]}
             )
     return pd.DataFrame(records)
 
 
 def show(table: pd.DataFrame) -> None:
     found = summary(table)
-    for figure in ("within", "picked gap", "accuracy", "strength", "floor", "seconds"):
+    for figure in ("within", "picked gap", "accuracy", "strength", "floor"):
         means = found.pivot_table(figure, "method", "task", margins=True).iloc[:-1]
         print(f"\n{figure}\n{means.round(1)}")
     means = found.groupby(["method", "seed"]).mean(numeric_only=True)
@@ -99,10 +98,8 @@ def main() -> None:
         trial = Trial(task, seed, arguments.work / f"{name}-{seed}", arguments.released)
         for method in arguments.methods:
             if not (file := trial.folder / f"{method}.figures.csv").exists():
-                started = time.process_time()
                 points = list(METHODS[method](trial))
                 keys = {"task": name, "seed": seed, "method": method}
-                keys["seconds"] = time.process_time() - started
                 pd.DataFrame(measured(task, points)).assign(**keys).to_csv(file, index=False)
     if "plain" in arguments.methods:
         show(pd.concat(map(pd.read_csv, arguments.work.glob("*/*.figures.csv"))))

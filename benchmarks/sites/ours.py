@@ -18,6 +18,9 @@ from fairpipe.serving.card import Card
 from fairpipe.serving.model import Model
 from fairpipe.serving.site import NewSite
 
+RELEASED_STEPS = 300
+"""The steps of an epoch from which the first release's `init` found its batch size."""
+
 
 class Point(NamedTuple):
     subset: Subset
@@ -57,7 +60,9 @@ def released(trial: Trial) -> Iterator[Point]:
         raise SystemExit("Name a checkout of the first release with --released.")
     folder, target = trial.folder / "released", "results/experiments/own/models/dial"
     largest = trial.task.source["site"].mode()[0]  # it must name one, though none is left out here
-    own = trial.settings | {"held_out": [largest], "methods": {"dial": {}}}
+    batch = 2 ** int(np.clip(np.log2(len(trial.task.source) / RELEASED_STEPS), 5, 11))
+    as_its_init = {"ramps": 32, "training": {"batch_size": batch}}
+    own = trial.settings | as_its_init | {"held_out": [largest], "methods": {"dial": {}}}
     folder.mkdir(exist_ok=True)
     config = {"hardware": "cpu", "experiments": {"own": own | {"store_embeddings": False}}}
     (folder / "fairpipe.yaml").write_text(yaml.safe_dump(config))

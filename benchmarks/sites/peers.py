@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from unittest.mock import patch
 
 import numpy as np
@@ -99,15 +99,16 @@ def _search(search: Callable[..., Any], most: int, *data: Any, steps: float, **m
 
 
 class _TimedTrees(BaseEstimator):
-    """The base's trees. Past the deadline it grows no more, and so the reduction stops gaining."""
+    """The base's trees. Past the deadline it repeats its last, and so the reduction ends."""
+
+    last: ClassVar[XGBClassifier]
 
     def __init__(self, deadline: float, rounds: int, seed: int) -> None:
         self.deadline, self.rounds, self.seed = deadline, rounds, seed
 
     def fit(self, rows: pd.DataFrame, labels: pd.Series, sample_weight: pd.Series) -> Self:
-        self.trees_ = None
         if time.process_time() < self.deadline:
-            self.trees_ = XGBClassifier(
+            _TimedTrees.last = XGBClassifier(
                 n_estimators=self.rounds,
                 grow_policy="lossguide",
                 max_depth=0,
@@ -117,10 +118,11 @@ class _TimedTrees(BaseEstimator):
                 random_state=self.seed,
                 **REGULARIZATION,
             ).fit(rows, labels, sample_weight=sample_weight)
+        self.trees_ = _TimedTrees.last
         return self
 
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
-        return self.trees_.predict(rows) if self.trees_ else np.zeros(len(rows), dtype=int)
+        return self.trees_.predict(rows)
 
 
 def reduction(trial: Trial) -> Iterator[Point]:

@@ -58,7 +58,9 @@ def _evidence(
         update={"reading": site.inputs.reading}
         | ({} if judged["domain"].nunique() > 1 else {"domain": None})
     )
-    found = audit_evidence(title, scored, roles, origin.policy.resolved, origin.restricted, names)
+    found = audit_evidence(
+        title, scored, roles, origin.policy.resolved, origin.restricted, names, origin.min_cell_rows
+    )
     return replace(found, names={AUDITED: "The model"}, readable=Readable(origin.roles, names))
 
 
@@ -87,7 +89,7 @@ def _cautions(site: NewSite) -> Iterator[str]:
     if roles.weight in site.lacks:
         yield f"The table lacks the weights {roles.weight!r}, so all rows count the same."
     here = set(site.rows["domain"].cat.categories)
-    if seen := [tested.site for tested in site.origin.tested if tested.site in here]:
+    if seen := [name for name in site.origin.trained_at if name in here]:
         yield (
             f"The model was trained on rows from {listing(seen)}. If these are among them, the "
             "figures flatter it: check it on others."

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from tiny import contents, fairpipe, hospitals, visits
 
@@ -124,14 +125,26 @@ def test_inputs_that_left_their_range_or_shifted_are_named_and_no_others(check, 
     assert (shares["ward"], shares["proxy"]) == pytest.approx((2 / 3, 1 / 2), abs=0.04)
 
 
-def test_partly_labelled_rows_are_judged_on_those_with_a_label(check, models, site):
-    site.loc[1000:, "outcome"], site.loc[1000:, "signal"] = None, site["signal"] + 1
-    found, flagged = check(site, "erm"), load_model(models / "erm").predict(site)["decision"]
-    audited = as_audited(models / "erm", site.head(1000), sensitive=["sex", "race"], **POLICY)
-    assert_same_verdict(found, audited)
-    assert found["flag_rate"] == pytest.approx(flagged.mean())
-    assert flagged.mean() > flagged.head(1000).mean() + 0.05
-    assert "2,000 (no label)" in " ".join(found["summary"])
+def test_a_pass_on_the_labelled_rows_says_how_many_have_no_label(check, models, site):
+    rows = pd.concat([site, hospitals(3000, sites=1, seed=4).assign(outcome=None)])
+    found = check(rows)
+    assert_same_verdict(
+        found, as_audited(models / "dial", site, sensitive=["sex", "race"], **POLICY)
+    )
+    assert found["flag_rate"] == pytest.approx(
+        load_model(models / "dial").predict(rows)["decision"].mean()
+    )
+    assert found["summary"][0].startswith("Pass")
+    assert "50% of the rows could not be judged" in found["summary"][0]
+    assert "3,000 (no label)" in " ".join(found["summary"])
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(9000, "fail"), (2000, "cannot_tell")])
+def test_the_labelled_rows_cannot_pass_a_parity_for_all_of_them(check, site, others, verdict):
+    assert check(site)["verdict"] == "pass"
+    rest = hospitals(others, sites=1, seed=4).assign(outcome=None)
+    rest["signal"] += 1.2 * (rest["sex"] == "M")
+    assert check(pd.concat([site, rest]))["verdict"] == verdict
 
 
 @pytest.mark.parametrize(

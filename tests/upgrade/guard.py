@@ -46,10 +46,7 @@ TOLERANCES = {
 }
 
 GROWN = ("trees", "score")
-RELEASED_METRICS = (
-    *("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "worst_auroc", "mean_gap", "emd"),
-    *("eo_gap", "eo_gap_max", "eo_gap_floor", "dp_gap", "dp_mean_gap", "score_sd", "threshold"),
-)
+KEYS = ["variant", "subset", "strength", "part", "site"]
 # The target and an attribute of each dataset that has a stand-in.
 STAND_INS = {
     "mimic": ({"column": "edema", "levels": {"absent": [0], "present": [1]}}, "gender"),
@@ -286,8 +283,8 @@ def _probe(job, results):
 
 def _evaluate(job, results):
     metrics = pd.read_parquet(results / job.product)
-    yield "rows", metrics[["variant", "subset", "strength", "part"]].to_csv(index=False)
-    yield from metrics[list(RELEASED_METRICS)].items()
+    yield "rows", metrics[KEYS[:-1]].to_csv(index=False)
+    yield from metrics.drop(columns=KEYS, errors="ignore").items()
     if rules := json.loads((results / job.folder / "rules.json").read_bytes())["rules"]:
         yield "decisions", list(_decisions(job, results, rules))
     else:

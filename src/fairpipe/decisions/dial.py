@@ -98,7 +98,7 @@ class Objective:
         self.noise = ROW_VARIANCE * (1 / sizes[:, :, None] + 1 / sizes[:, None])
         self.pair_weights = _pair_weights(counted.sum(1) >= least)
 
-        self.given_class = any(r.among is not None or r.decided is None for r in rates)
+        self.given_class = any(rate.needs_labels for rate in rates)
         likely = memberships(sample.outputs, subset, self.groups, self.given_class)
         self.centres = likely.mean(1)
         self.scales = likely.std(1).clip(LEAST_SPREAD)

@@ -29,7 +29,13 @@ COLUMNS = [*KEYS, *METRICS, "gap", "floor", "rows", "picked"]
 
 
 def audit_evidence(
-    title: str, scored: Scored, cohort: Cohort, policy: Policy, restricted: bool, names: Names
+    title: str,
+    scored: Scored,
+    cohort: Cohort,
+    policy: Policy,
+    restricted: bool,
+    names: Names,
+    min_cell_rows: int = LIMITS.min_cell_rows,
 ) -> Evidence:
     audited = scored.models[AUDITED]
     evidence = Evidence(
@@ -44,9 +50,10 @@ def audit_evidence(
         chosen=AUDITED,
         baseline=BASELINE if BASELINE in scored.models else AUDITED,
         metrics=pd.DataFrame(),
-        min_cell_rows=LIMITS.min_cell_rows,
+        min_cell_rows=min_cell_rows,
         left_out=list(left_out_notes(scored.rows, cohort, scored.dropped, own_table=True)),
         untested=scored.unjudged,
+        unjudged=len(scored.unjudged),
         restricted=restricted,
         has_scores=audited.has_scores,
         known_scale=audited.known_scale,
@@ -67,7 +74,7 @@ def _sites(evidence: Evidence) -> Iterator[tuple[str | None, np.ndarray]]:
 
 
 def _measured(evidence: Evidence, scored: Scored) -> Iterator[dict[str, object]]:
-    names, limits = list(evidence.attributes), (LIMITS.min_cell_rows, LIMITS.shuffles)
+    names, limits = list(evidence.attributes), (evidence.min_cell_rows, LIMITS.shuffles)
     for method, everywhere in evidence.outcomes.items():
         unknown = {} if scored.models[method].has_scores else dict.fromkeys(OF_SCORES, np.nan)
         for site, rows in _sites(evidence):

@@ -68,6 +68,8 @@ class Evidence:
     """Sentences on the rows that were read, and that no figure or no group holds."""
     untested: pd.DataFrame | None = None
     """The rows that were only trained on, or that an audit could not judge."""
+    unjudged: int = 0
+    """How many rows of an audit or a check lack what judging takes, such as a label."""
     restricted: bool = False
     has_labels: bool = True
     """If not, the decisions stand in for them, and only the figures that need none are true."""

@@ -39,7 +39,7 @@ def experiment_evidence(results: Results) -> Evidence:
         has_sites=settings.domain is not None,
         models={method: default_rule(results, method) for method in methods},
         names={method: PLAIN_TITLES.get(method, METHODS[method].title) for method in methods},
-        chosen=recommended(results, results.measured) or baseline,
+        chosen=recommended(results, results.measured.merge(results.choices)) or baseline,
         baseline=baseline,
         metrics=metrics.assign(picked=metrics["picked"] == "both"),
         min_cell_rows=settings.evaluation.min_cell_rows,
@@ -50,10 +50,11 @@ def experiment_evidence(results: Results) -> Evidence:
     )
 
 
-def recommended(results: Results, measured: pd.DataFrame) -> str | None:
+def recommended(results: Results, picked: pd.DataFrame) -> str | None:
+    """`picked` holds the figures of one point of each method."""
     settings = results.layout.settings
     methods = set(settings.exportable) & set(results.distinct_methods)
-    usable = measured[measured["method"].isin(methods)].merge(results.choices)
+    usable = picked[picked["method"].isin(methods)]
     if usable["merit"][usable["part"] == "validation"].isna().all():
         return None
     rule = "within_tolerance" if settings.policy else "smallest_gap_within"

@@ -39,4 +39,14 @@ class SiteCheck:
 
     @property
     def judged(self) -> Evidence:
-        return self.labelled or self.decided
+        """A parity is a claim about every row, so the labelled few cannot pass for them all."""
+        everyone, labelled = self.decided, self.labelled
+        if labelled is None:
+            return everyone
+        if len(labelled.rows) == len(everyone.rows) or any(
+            rate.needs_labels for rate in everyone.readable_rates.values()
+        ):
+            return labelled
+        is_open = everyone.summary.judgement.pooled.high > everyone.policy.largest_gap
+        fails, passes = everyone.verdict.verdict == "fail", labelled.verdict.verdict == "pass"
+        return everyone if fails or (passes and is_open) else labelled

@@ -36,14 +36,17 @@ SAYS_LITTLE = 0.65
 """A probe's AUROC for an attribute."""
 TRANSFERRED = ["balanced_accuracy", "gap", "floor"]
 
+Pick = tuple[str, str, float | None]
+"""A method, its variant and its strength."""
+
 
 @dataclass(frozen=True)
 class Training:
     evidence: Evidence
     pools_folds: bool
     """Whether there was a choice, and it was made on the source figures of several folds."""
-    other_picks: dict[str, str]
-    """Each site without whose rows another method is picked."""
+    other_picks: dict[str, Pick]
+    """For each site without whose rows the choice would change, what it would be."""
     dial: Dial | None
     revealing: dict[str, dict[str, float]] | None
     """For each attribute, as `revealing_inputs` gives them. None if the inputs are only images."""
@@ -126,13 +129,16 @@ def _as_exported(results: Results, measured: pd.DataFrame) -> pd.DataFrame:
     return measured.merge(variants.assign(seed=results.layout.settings.seeds[0]))
 
 
-def _other_picks(results: Results, chosen: str) -> dict[str, str]:
+def _other_picks(results: Results, chosen: str) -> dict[str, Pick]:
     """A site is a source in every fold but its own."""
-    measured, picks = results.measured, dict[str, str]()
+    picked, picks = results.selected(results.measured), dict[str, Pick]()
+    variant, strength = results.choice(chosen)
     for fold in results.folds if len(results.folds) > 1 else ():
-        method = recommended(results, measured[measured["held_out"].isin(fold.site_names)])
-        if method and method != chosen:
-            picks |= {str(site): method for site in fold.site_names}
+        if method := recommended(results, picked[picked["held_out"].isin(fold.site_names)]):
+            own_variant, own_strength = results.fold_choice(method, fold.site_names[0])
+            pick = (method, own_variant, stated_strength(own_strength))
+            if pick != (chosen, variant, stated_strength(strength)):
+                picks |= {str(site): pick for site in fold.site_names}
     return picks
 
 

@@ -162,7 +162,7 @@ def by_firmest_pairs(judgement: Judgement, policy: Policy) -> Judgement:
 
 def without_labels(found: Verdict, rates: Sequence[Rate]) -> Verdict:
     """Where decisions stood in for labels. A parity can then fail, but nothing can pass."""
-    needs_labels = any(rate.among is not None or rate.decided is None for rate in rates)
+    needs_labels = any(rate.needs_labels for rate in rates)
     unknown: dict[str, Any] = {"gap": None, "low": 0.0, "high": 1.0} if needs_labels else {}
 
     def told(verdict: Answer) -> Answer:

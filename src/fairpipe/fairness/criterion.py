@@ -22,6 +22,10 @@ class Rate:
     decided: int | None
     """The decision that counts as a hit, or None for the row's true class."""
 
+    @property
+    def needs_labels(self) -> bool:
+        return self.among is not None or self.decided is None
+
     def rows(self, labels: Integers) -> Booleans:
         return np.full(len(labels), True) if self.among is None else labels == self.among
 

@@ -48,7 +48,9 @@ def _merit(outcome: Outcome, policy: Policy) -> dict[str, float]:
 def standing(outcome: Outcome, policy: Policy) -> dict[str, float]:
     """What `within_tolerance` reads. None of it depends on the tolerance."""
     found = judge(outcome, policy).pooled
-    return dict(zip(STANDING, (found.high, found.low, float(not found.beats_guessing)), strict=True))
+    return dict(
+        zip(STANDING, (found.high, found.low, float(not found.beats_guessing)), strict=True)
+    )
 
 
 def pick(

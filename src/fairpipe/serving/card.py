@@ -53,6 +53,8 @@ class Origin(Settings):
     policy: PolicySettings
     min_cell_rows: int
     restricted: bool
+    trained_at: list[str]
+    """The sites, but for a restricted one of a few people."""
     verdict: str | None
     flag_rate: float | None
     tested: list[TestedSite]

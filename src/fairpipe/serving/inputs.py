@@ -113,9 +113,10 @@ class Inputs:
             # Where training had rare values too, only if there are now far more.
             if counts.total() > 2 * self.card.uncoded_shares.get(name, 0) * self.rows:
                 values = listing((value for value, _ in counts.most_common()), limit=5)
+                named = "" if self.card.origin and self.card.origin.restricted else f": {values}"
                 yield (
                     f"In {counts.total():,} of {self.rows:,} rows, column {name!r} holds what the "
-                    f"model never or rarely saw: {values}. These rows are scored as if it said "
+                    f"model never or rarely saw{named}. These rows are scored as if it said "
                     "nothing."
                 )
         for name, departure in self.departures.items():

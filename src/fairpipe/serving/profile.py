@@ -11,13 +11,13 @@ from fairpipe.settings.base import Settings
 
 BINS = 10
 TAIL = 0.005
-"""The range leaves out this share at either end, and so holds no one person's extreme."""
+"""The range leaves out this share at either end."""
 SHIFTED = 0.15
 """The share of the rows that would have to change bins for two columns to look alike."""
 
 
 class Profile(Settings):
-    """One input. A number's bins lie between `edges`, and a category's are its levels."""
+    """One input. A number's bins lie between `edges` and on them. A category's are its levels."""
 
     shares: list[float]
     """Of each bin, and then of the blanks or the other values."""
@@ -26,20 +26,28 @@ class Profile(Settings):
     high: float | None = None
 
     @classmethod
-    def of(cls, values: NDArray[Any], levels: int | None) -> Self:
-        """`values` holds numbers or, if there are `levels`, codes. NaN is a blank."""
+    def of(cls, values: NDArray[Any], levels: int | None, least: int = 0) -> Self:
+        """`values` holds numbers or, if there are `levels`, codes. NaN is a blank.
+
+        For restricted data, `least` values lie beyond either end of the range, or none is kept.
+        """
         known = values[~np.isnan(values)]
         if levels is not None or not len(known):
             empty = cls(shares=[0] * (1 + (levels or 0)))
+        elif len(known) < BINS * least:
+            empty = cls(shares=[0, 0], edges=[])
         else:
-            low, *edges, high = np.quantile(known, [TAIL, *np.arange(1, BINS) / BINS, 1 - TAIL])
+            tail = max(TAIL, least / len(known))
+            low, *edges, high = np.quantile(known, [tail, *np.arange(1, BINS) / BINS, 1 - tail])
             edges = sorted(set(edges))
-            empty = cls(shares=[0] * (len(edges) + 2), edges=edges, low=low, high=high)
+            empty = cls(shares=[0] * (2 * len(edges) + 2), edges=edges, low=low, high=high)
         return empty.model_copy(update={"shares": list(empty.counts(values) / len(values))})
 
     def counts(self, values: NDArray[Any]) -> NDArray[np.int64]:
         known = values[~np.isnan(values)]
-        bins = known if self.edges is None else np.searchsorted(self.edges, known)
+        bins = known
+        if self.edges is not None:  # an edge has its own bin, since it may be the commonest value
+            bins = np.searchsorted(self.edges, known) + np.searchsorted(self.edges, known, "right")
         counts = np.bincount(
             bins.astype(np.int64).clip(0, len(self.shares) - 1), minlength=len(self.shares)
         )

@@ -41,9 +41,10 @@ def run(spec: ExportSpec, results: Path) -> list[Path]:
     is_grown = result.runs[0].startswith(f"runs/{GrowSpec.stage}/")
     networks = {run: f"networks/{index}" for index, run in enumerate(result.runs)}
     encoding = (found.models(result)[0] if is_grown else fold.facts)["encoding"]
-    if encoding and layout.settings.is_restricted:
-        encoding = _without_rare_values(fold, encoding, layout.settings.evaluation.min_cell_rows)
-    profiles = _profiles(fold, encoding or [])
+    least = layout.settings.evaluation.min_cell_rows if layout.settings.is_restricted else 0
+    if encoding and least:
+        encoding = _without_rare_values(fold, encoding, least)
+    profiles = _profiles(fold, encoding or [], least)
     card = Card(
         about=f"{found.titled(layout.settings.title)}. {notes.data_note(found)}",
         method=method,
@@ -62,7 +63,7 @@ def run(spec: ExportSpec, results: Path) -> list[Path]:
         embedded=found.prepared.facts.get("embedded", 0),
         score=layout.settings.score,
         profiles=profiles,
-        origin=_origin(found, tested),
+        origin=_origin(found, tested, least),
     )
     target = results / layout.folder / "models" / method
     with atomic(target) as folder:
@@ -116,9 +117,8 @@ def _choices(found: Results, result: Result, point: int, networks: dict[str, str
     ]
 
 
-def _origin(found: Results, tested: list[Results]) -> Origin:
+def _origin(found: Results, tested: list[Results], least: int) -> Origin:
     settings, (fold,) = found.layout.settings, found.folds
-    least = settings.evaluation.min_cell_rows if settings.is_restricted else 0
     levels = []
     for name in found.prepared.attribute_names:
         people = found.prepared.rows["group_id"].groupby(fold.training_levels(name)).nunique()
@@ -128,6 +128,7 @@ def _origin(found: Results, tested: list[Results]) -> Origin:
                 for place, (level, n) in enumerate(people.items())
             ]
         )
+    at_site = found.prepared.rows.groupby("domain", observed=True)["group_id"].nunique()
     evidence = experiment_evidence(tested[0]) if tested else None
     roles = {role: getattr(settings, role) for role in ROLES}
     return Origin(
@@ -136,6 +137,7 @@ def _origin(found: Results, tested: list[Results]) -> Origin:
         policy=settings.stated_policy or PolicySettings(),
         min_cell_rows=settings.evaluation.min_cell_rows,
         restricted=settings.is_restricted,
+        trained_at=list(at_site.index[at_site >= least]) if settings.domain else [],
         verdict=evidence and evidence.verdict.verdict,
         flag_rate=evidence.rates(evidence.chosen).get("flag_rate") if evidence else None,
         tested=[TestedSite(**asdict(site)) for site in evidence.verdict.sites] if evidence else [],
@@ -156,15 +158,17 @@ def _without_rare_values(fold: Fold, encoding: Encoding, least: int) -> Encoding
     return kept
 
 
-def _profiles(fold: Fold, encoding: Encoding) -> dict[str, Profile]:
+def _profiles(fold: Fold, encoding: Encoding, least: int) -> dict[str, Profile]:
     if not encoding:
         return {}
     rows = np.random.default_rng(0).permutation(fold.positions("train"))[:MOST_PROFILED_ROWS]
+    if least:  # a row for each person, so that the range's tails hold so many people
+        rows = rows[~fold.prepared.rows["group_id"].iloc[rows].duplicated()]
     skipped = fold.prepared.facts.get("embedded", 0)
     features, rules = fold.prepared.features[skipped:], encoding[skipped:]
     coded = as_codes(fold.prepared.inputs[np.sort(rows), skipped:], features, rules, np.float64)
     return {
-        rule["name"]: Profile.of(values, len(rule["levels"]) if "levels" in rule else None)
+        rule["name"]: Profile.of(values, len(rule["levels"]) if "levels" in rule else None, least)
         for values, rule in zip(coded.T, rules, strict=True)
     }
 

@@ -19,13 +19,14 @@ MEND_INPUTS = "First find out why some inputs lie outside the range that the mod
 
 def check_report(check: SiteCheck) -> Report:
     evidence, sections = check.judged, [*_inputs(check), *_tested(check)]
-    if check.labelled and len(check.labelled.rows) < len(check.decided.rows):
+    # For restricted data, the difference between the two would give away the unlabelled people.
+    if len(evidence.rows) < len(check.decided.rows) and not evidence.restricted:
         sections.append(groups.section(check.decided, "Whom does it flag, with a label or not?"))
     has_left_range = any(change.has_left_range for change in check.inputs)
     occasion = Occasion(
         subject=f"This check applies a model that was made earlier to {tested_rows(evidence)}.",
-        if_passed="The model meets its policy on these rows, and can be used here. Check it again "
-        "when the people or the records change.",
+        if_passed="The model meets its policy on these rows. Provided that it did not learn from "
+        "them, it can be used here. Check it again when the people or the records change.",
         if_failed="You can refit it to this site with `fairpipe adapt`, and then check it on other "
         "rows.",
         first_steps=[MEND_INPUTS] if has_left_range else [],

@@ -107,7 +107,8 @@ def _status(evidence: Evidence) -> str:
     advice = (
         "" if answer == "pass" else " So its command is for trials, and not for real decisions."
     )
-    return f"This is the tested choice, and its verdict is '{VERDICTS[answer]}'.{advice}"
+    pooled = " over all sites together" if len(evidence.sites) > 1 else ""
+    return f"This is the tested choice, and its verdict{pooled} is '{VERDICTS[answer]}'.{advice}"
 
 
 def _facts(evidence: Evidence, reading: Reading, scope: int) -> dict[str, str]:

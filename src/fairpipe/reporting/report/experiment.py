@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -35,8 +36,7 @@ EXPLAINED = {
 def experiment_report(results: Results, training: Training) -> Report:
     settings, evidence = results.layout.settings, training.evidence
     variant, strength = results.choice(evidence.chosen)
-    point = comparison.point_name(variant, strength)
-    name = method_name(evidence, evidence.chosen) + (f" at {point}" if point else "")
+    name = _named(evidence, evidence.chosen, variant, strength)
     has_model = evidence.chosen in settings.exportable
     use = f"Use {name}, with the command under 'Try other settings'. " if has_model else ""
     data = [notes.data_note(results), notes.protocol_note(results)]
@@ -143,21 +143,32 @@ def _reason(results: Results) -> str:
         else ""
     )
     return (
-        "The model was chosen on source rows: rows like those that it learned from, which were "
-        f"kept back from its training. {nearest}It had the smallest gap of the candidates within "
+        "The model was chosen on source rows, which come from where it learned and also set its "
+        f"decision rule. {nearest}It had the smallest gap of the candidates within "
         f"{100 * settings.report.accuracy_loss:g} points of the most accurate one."
     )
 
 
 def _instability(training: Training) -> Iterator[str]:
     evidence = training.evidence
-    for method in dict.fromkeys(training.other_picks.values()):
-        sites = (evidence.readable.site(s) for s, m in training.other_picks.items() if m == method)
+    others = {
+        site: _named(evidence, *pick)
+        for site, pick in training.other_picks.items()
+        # Neighbouring strengths often swap by chance, which matters only if it flatters a pass.
+        if pick[0] != evidence.chosen or evidence.verdict.verdict == "pass"
+    }
+    if others:
         yield (
-            f"The choice is unstable: without the rows of {listing(sites, limit=6)}, "
-            f"{method_name(evidence, method)} would have been chosen. Those rows had a say in the "
-            "choice, so their figures may flatter it."
+            "The choice is unstable: without the rows of "
+            f"{listing(map(evidence.readable.site, others), limit=6)}, it would have been "
+            f"{' or '.join(dict.fromkeys(others.values()))}. Those rows had a say in the choice, "
+            "so their figures may flatter it."
         )
+
+
+def _named(evidence: Evidence, method: str, variant: str, strength: float | None) -> str:
+    point = comparison.point_name(variant, nan if strength is None else strength)
+    return method_name(evidence, method) + (f" at {point}" if point else "")
 
 
 def _blind_spots(training: Training) -> Iterator[str]:

@@ -14,9 +14,9 @@ from fairpipe.reporting.report.words import (
     some,
 )
 
-MANY_IN_NO_GROUP = 0.05
+MANY_ROWS = 0.05
 UNKNOWN = (
-    "The rows have no labels, which are the true outcomes, so the model's error rates here are "
+    "Not every row has a label, which is its true outcome, so the model's error rates here are "
     "unknown. Inputs that look familiar do not show that it is accurate or fair."
 )
 
@@ -33,9 +33,13 @@ def headline(evidence: Evidence) -> str:
         meaning = "without labels, the model cannot be shown to be fair"
     elif verdict.verdict == "cannot_tell" and not verdict.beats_guessing:
         meaning = "the model is not shown to be better than guessing, so its gaps mean little"
-    ungrouped = verdict.rows_in_no_group / verdict.rows
-    if verdict.verdict == "pass" and ungrouped >= MANY_IN_NO_GROUP:
-        meaning += f", but {ungrouped:.0%} of the rows lack an attribute, and may be served worse"
+    unseen = {
+        "lack an attribute": verdict.rows_in_no_group / verdict.rows,
+        "could not be judged": evidence.unjudged / (evidence.unjudged + verdict.rows),
+    }
+    many = [f"{share:.0%} of the rows {why}" for why, share in unseen.items() if share >= MANY_ROWS]
+    if verdict.verdict == "pass" and many:
+        meaning += f", but {' and '.join(many)}, and may be served worse"
     return f"{VERDICTS[verdict.verdict]}: {meaning}."
 
 
