@@ -113,7 +113,11 @@ def settings(spread: int = 60) -> list[Setting]:
 
 
 def errors() -> None:
-    table = pd.DataFrame(vars(setting) | setting.errors() for setting in settings())
+    found = []
+    for setting in settings():
+        found.append(vars(setting) | setting.errors())
+        print(*found[-1].values(), flush=True)
+    table = pd.DataFrame(found)
     for factor in FACTORS:
         print(table.groupby(factor)[["false fail", "false pass"]].max(), end="\n\n")
     print(f"The largest share of {DRAWS} draws, over {len(table)} settings.")

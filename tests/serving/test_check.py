@@ -139,12 +139,16 @@ def test_a_pass_on_the_labelled_rows_says_how_many_have_no_label(check, models, 
     assert "3,000 (no label)" in " ".join(found["summary"])
 
 
-@pytest.mark.parametrize(("others", "verdict"), [(9000, "fail"), (2000, "cannot_tell")])
-def test_the_labelled_rows_cannot_pass_a_parity_for_all_of_them(check, site, others, verdict):
+@pytest.mark.parametrize(("others", "verdict"), [(9000, "fail"), (3500, "cannot_tell")])
+def test_the_labelled_rows_cannot_pass_a_parity_for_all_of_them(
+    check, models, site, others, verdict
+):
     assert check(site)["verdict"] == "pass"
     rest = hospitals(others, sites=1, seed=4).assign(outcome=None)
     rest["signal"] += 1.2 * (rest["sex"] == "M")
-    assert check(pd.concat([site, rest]))["verdict"] == verdict
+    rows = pd.concat([site, rest])
+    whole = as_audited(models / "dial", rows.assign(outcome=rows.index % 2), sensitive=["sex", "race"], **POLICY)
+    assert check(rows)["verdict"] == whole.verdict == verdict
 
 
 @pytest.mark.parametrize(
