@@ -89,7 +89,8 @@ def test_small_cells_a_blank_attribute_and_a_site_of_one_class_are_named(init, t
 
 def test_small_sites_are_merged_and_all_are_dealt_into_folds(init, table):
     sites = np.repeat(list("abcdefg"), [150, 130, 110, 100, 70, 30, 10])
-    settings, _ = init(table.assign(site=sites))
+    settings, printed = init(table.assign(site=sites))
+    assert "merged as 'smaller sites': 'e', 'f', 'g'" in " ".join(printed.split())
     assert settings["domain"]["levels"] == {s: [s] for s in "abcd"} | {"smaller sites": ["*"]}
     assert settings["held_out"] == {"folds": 5}
 

@@ -29,7 +29,7 @@ def test_each_group_s_rates_are_its_own(tmp_path):
     table = from_counts(F=(90, 10, 72, 58), M=(80, 20, 56, 213))
     report = audited(tmp_path, table.assign(p=0.52), score="p")
     page = text_of(report)
-    assert "'sex: F', 58 of 130 positives were found, or 45%. In 'sex: M' it was 213 of 269" in page
+    assert "'sex: F', 58 of 130 positives were found, or 44.6%. In 'sex: M' it was 213 of 269" in page
     assert f"for about {round(130 * 213 / 269 - 58)} of these people" in page
     assert table_row(report, "sex: F", "Calibration error") == {
         "Rows": "230",
@@ -60,11 +60,14 @@ def test_levelling_down_names_who_loses_and_the_site_that_loses_most(tmp_path):
     right = men[["said", "old"]].eq(men["y"], axis=0).groupby(men["y"]).mean().mean()
     change = f"{100 * (right['said'] - right['old']):+.1f}"
     assert re.search(
-        rf"falls for 'sex: M', {change} points \(-\S+ to -\S+\)\. No group", text_of(report)
+        rf"falls for 'sex: M', {change} points \(-\S+ to -\S+\)\. For no group", text_of(report)
     )
     there = table.query("site == 's1' and y == 1")
     fall = f"{100 * (there['said'].mean() - there['old'].mean()):+.1f}"
-    assert f"{fall} at worst, at site 's1'" in text_of(report)
+    assert f"Largest fall: {fall}, at site 's1'" in text_of(report)
+    assert f"Lowest: {there['said'].mean():.1%}, at site 's1'" in text_of(report)
+    before, after = men.query("y == 1")[["old", "said"]].mean()
+    assert f"falls most for 'sex: M', from {before:.1%} to {after:.1%}" in text_of(report)
     assert table_row(report, "s1", "Verdict")["Change in sensitivity"] == fall
     line = chart(report, "Positives found")["sex: M"]
     assert line["ring"] == [round(100 * men.query("y == 1")["old"].mean(), 1)]
@@ -146,3 +149,18 @@ def test_an_audit_takes_readable_names_from_flags_and_from_python(tmp_path, monk
     for wrong, message in (("sex", "--names takes"), ("sex={F: x, M: x}", "two values are named")):
         with pytest.raises(SystemExit, match=message):
             fairpipe(*flags, "--names", wrong)
+
+
+def test_a_pass_says_first_what_it_leaves_open(tmp_path):
+    table = from_counts(F=(4000, 1000, 1500, 3500), M=(4000, 1000, 1500, 3500))
+    table["site"] = np.where(table.index % 500, "large", "small")
+    page = text_of(audited(tmp_path, table, domain="site")).partition("What counts as fair")[0]
+    assert "Pass: " in page
+    assert "At 1 of the 2 sites, each taken alone, a gap beyond the tolerance cannot be" in page
+    assert "it misses 30 of every 100 positives" in page
+
+
+@pytest.mark.parametrize(("stated", "warns"), [(0.5, False), (0.65, True)])
+def test_probabilities_that_are_far_off_are_among_the_cautions(tmp_path, stated, warns):
+    table = from_counts(F=(400, 100, 100, 400), M=(400, 100, 100, 400)).assign(p=stated)
+    assert ("as a person's risk" in text_of(audited(tmp_path, table, score="p"))) == warns

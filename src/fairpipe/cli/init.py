@@ -15,7 +15,7 @@ from fairpipe.data.features import raw_features
 from fairpipe.data.images import require_files
 from fairpipe.data.source import ImageFiles, Source
 from fairpipe.data.table import read_table
-from fairpipe.errors import FairpipeError
+from fairpipe.errors import FairpipeError, listing
 from fairpipe.evaluation.omissions import left_out_notes
 from fairpipe.fairness.policy import DEFAULT_CRITERION
 from fairpipe.plan.survey import check_splits
@@ -55,6 +55,7 @@ def init(arguments: Namespace) -> None:
             f"--score needs a target of two classes, not {classes}. Add --positive."
         )
     review = review_columns(table, rows, cohort, as_inputs=not arguments.images)
+    sites = rows["domain"].unique()
     settings |= draft.domains(rows, cohort) | review.settings
     if arguments.images:
         settings["images"] = image_settings(table, path.parent, arguments.images)
@@ -78,6 +79,8 @@ def init(arguments: Namespace) -> None:
         notes.target_note(rows, experiment),
         *left_out_notes(rows, experiment, dropped, True),
     ]
+    if merged := sorted(set(sites) - set(rows["domain"])):
+        facts.append(f"These sites are merged as {draft.MERGED!r}: {listing(merged)}.")
     warnings = [*review.warnings, *counts.warnings(rows, experiment)]
     for paragraph in [" ".join(facts), *(f"Warning: {warning}" for warning in warnings)]:
         print(textwrap.fill(paragraph, 100, subsequent_indent="  ", break_on_hyphens=False))

@@ -125,7 +125,8 @@ def _natural_order(text: pd.Series, role: str, most: int) -> list[str]:
     numeric = bool(numbers.notna().all())
     if len(values) > most or (numeric and role == "sensitive" and len(values) > 20):
         remedy = (
-            "Cut it with `bins`, or on the command line as in --bins age=40,60"
+            "Cut it with `bins` in a config, with a flag such as --bins age=40,60, or in Python "
+            "with pandas.cut"
             if numeric
             else "Merge values with `levels`"
         )

@@ -45,12 +45,14 @@ def warnings(rows: pd.DataFrame, experiment: Experiment) -> Iterator[str]:
         yield f"Only one class occurs at {listing(alike)}, so accuracy cannot be measured there."
     for name in names:
         cells = tested.groupby([name, "domain", "label"], observed=False).size()
-        smallest = cells.loc[:, classes.index].groupby(name, observed=False).min()
-        if len(small := smallest.index[smallest < least]):
+        small = cells.loc[:, classes.index].loc[lambda sizes: sizes < least].index
+        if len(small):
+            values, sites = (small.unique(level) for level in (name, "domain"))
             yield (
-                f"Cells too small to measure: {name!r} has under {least} rows of some class at "
-                f"some site for {listing(small, limit=5)}. A verdict there will be "
-                "'cannot tell'. Merge values with `levels`."
+                f"Cells too small to measure: {name!r} has under {least} rows of some class for "
+                f"{listing(values, limit=5)} at {listing(sites, limit=5)}. Their rows still count "
+                "in the verdict over all rows, but expect 'cannot tell' of these cells alone. Rare "
+                "values can be merged with `levels`."
             )
     cells = tested.groupby(["domain", "label", *names], observed=True).size()
     if len(names) > 1 and (small_count := int((cells < least).sum())):

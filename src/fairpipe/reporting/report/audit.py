@@ -30,15 +30,16 @@ def audit_report(evidence: Evidence, scored: Scored, file: Path | None) -> Repor
     repair = ", or try to repair its scores with `fairpipe init --score`" if can_repair else ""
     readings = [model.reading for model in scored.models.values()]
     occasion = Occasion(
-        subject=f"This audit judges an existing model on {tested_rows(evidence)}{compared}.",
-        if_passed="The model meets this policy on these rows. That says nothing of new people if "
-        "it was trained on them, so make sure that it was not. Audit it again when the people "
-        "change.",
+        subject=" ".join(
+            [
+                f"This audit judges an existing model on {tested_rows(evidence)}{compared}.",
+                *readings,
+            ]
+        ),
+        if_passed="A pass says nothing of new people if the model was trained on these rows, so "
+        "make sure that it was not. Audit it again when the people change.",
         if_failed=f"Ask its makers to close this gap{repair}. Then audit it again on other rows.",
-        about=[
-            " ".join(readings),
-            "The figures say nothing of new data if the model was trained on these rows.",
-        ],
+        about=["The figures say nothing of new data if the model was trained on these rows."],
         cautions=[REVERSED] if areas.get(evidence.chosen, 1) < REVERSED_BELOW else [],
         dial=fixed_dial(evidence),
         of_inputs=[INPUTS_UNKNOWN],

@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from fairpipe.errors import listing
 from fairpipe.evaluation.collapse import has_collapsed
 from fairpipe.evaluation.evidence import Evidence
+from fairpipe.evaluation.group_rates import LEAST_PEOPLE, MOST_SCANNED, Groups
 from fairpipe.evaluation.groups import accuracy_by_group
 from fairpipe.evaluation.operating_point import point_reached
+from fairpipe.evaluation.risks import risks_of
 from fairpipe.reporting.report.sites import LEAST_SITE_ROWS
 from fairpipe.reporting.report.words import in_points, joined, method_name, percent, some
 
 NOTICEABLE = 0.01
+FAR_OFF = 0.05
 
 
 def cautions(evidence: Evidence, inputs: Sequence[str]) -> Iterator[str]:
     yield from _missed_point(evidence)
     if evidence.has_labels:
-        for caution in (_weak_sites, _levelling_down, _collapsed):
+        for caution in (_weak_sites, _levelling_down, _miscalibrated, _collapsed):
             yield from caution(evidence)
     if unused := evidence.readable.unused(inputs):
         yield f"Readable names were given for {listing(unused)}, but the report has no such column."
@@ -55,12 +60,40 @@ def _levelling_down(evidence: Evidence) -> Iterator[str]:
     if len(losers):
         lost = some(f"{group!r}, {in_points(tuple(row))}" for group, row in losers.iterrows())
         others = (
-            "Other groups clearly gain."
+            "For other groups it clearly rises."
             if (changes["low"] > 0).any()
-            else "No group clearly gains, so any gap may have narrowed only by serving some worse."
+            else "For no group does it clearly rise, so a gap may have narrowed only by serving "
+            "some worse."
         )
         baseline = method_name(evidence, evidence.baseline)
-        yield f"Against {baseline}, balanced accuracy clearly falls for {lost}. {others}"
+        falls = f"Against {baseline}, balanced accuracy clearly falls for {lost}."
+        yield " ".join([falls, others, *_fewer_found(evidence)])
+
+
+def _fewer_found(evidence: Evidence) -> Iterator[str]:
+    groups = Groups.of_each_attribute(evidence, MOST_SCANNED)
+    if not (evidence.binary and groups.names):
+        return
+    ours, theirs = (
+        groups.shares(outcome, evidence.shown_rows & (outcome.labels == 1), outcome.decisions == 1)
+        for outcome in (evidence.outcomes[m] for m in (evidence.chosen, evidence.baseline))
+    )
+    least = max(LEAST_PEOPLE, evidence.least_people)
+    falls = np.where(ours.people >= least, theirs.share - ours.share, 0)
+    if falls[at := falls.argmax()] > NOTICEABLE:
+        yield (
+            f"The share of positives found falls most for "
+            f"{evidence.readable.group(groups.names[at])!r}, from {percent(theirs.share[at])} to "
+            f"{percent(ours.share[at])}."
+        )
+
+
+def _miscalibrated(evidence: Evidence) -> Iterator[str]:
+    if any(risks.misses.max(initial=0) > FAR_OFF for risks in risks_of(evidence) or ()):
+        yield (
+            f"Some of its probabilities are off by over {100 * FAR_OFF:g} points, so do not read "
+            "one as a person's risk. The verdict judges the decisions alone."
+        )
 
 
 def _collapsed(evidence: Evidence) -> Iterator[str]:

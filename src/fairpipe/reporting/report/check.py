@@ -14,6 +14,7 @@ from fairpipe.reporting.report.words import VERDICTS, percent, tested_rows
 from fairpipe.reporting.table import Cell, Table
 
 HERE = "These rows"
+NOTICEABLE = 0.01
 MEND_INPUTS = "First find out why some inputs lie outside the range that the model learned from."
 
 
@@ -25,8 +26,8 @@ def check_report(check: SiteCheck) -> Report:
     has_left_range = any(change.has_left_range for change in check.inputs)
     occasion = Occasion(
         subject=f"This check applies a model that was made earlier to {tested_rows(evidence)}.",
-        if_passed="The model meets its policy on these rows. Provided that it did not learn from "
-        "them, it can be used here. Check it again when the people or the records change.",
+        if_passed="A pass holds only if the model did not learn from these rows. Check it again "
+        "when the people or the records change.",
         if_failed="You can refit it to this site with `fairpipe adapt`, and then check it on other "
         "rows.",
         first_steps=[MEND_INPUTS] if has_left_range else [],
@@ -51,11 +52,9 @@ def _flag_rate(check: SiteCheck) -> Iterator[str]:
     if check.flag_rate is not None:
         against = "" if before is None else f", against {before:.1%} where it was tested"
         yield f"It flags {check.flag_rate:.1%} of these {len(evidence.rows):,} rows{against}."
-        if evidence.policy.point.kind == "flag_rate":
-            yield (
-                f"The policy is to flag {evidence.policy.point.value:.1%}. `fairpipe adapt` sets "
-                "that rate for a site."
-            )
+        point = evidence.policy.point
+        if point.kind == "flag_rate" and abs(check.flag_rate - point.value) > NOTICEABLE:
+            yield f"The policy is to flag {point.value:.1%}. `fairpipe adapt` sets that rate here."
 
 
 def _inputs_in_words(check: SiteCheck) -> str:

@@ -38,7 +38,7 @@ def experiment_report(results: Results, training: Training) -> Report:
     variant, strength = results.choice(evidence.chosen)
     name = _named(evidence, evidence.chosen, variant, strength)
     has_model = evidence.chosen in settings.exportable
-    use = f"Use {name}, with the command under 'Try other settings'. " if has_model else ""
+    use = "The report gives its command under 'Try other settings'. " if has_model else ""
     data = [notes.data_note(results), notes.protocol_note(results)]
     occasion = Occasion(
         subject=_subject(evidence, name),
@@ -159,7 +159,7 @@ def _instability(training: Training) -> Iterator[str]:
     }
     if others:
         yield (
-            "The choice is unstable: without the rows of "
+            "The choice of this model is unstable: without the rows of "
             f"{listing(map(evidence.readable.site, others), limit=6)}, it would have been "
             f"{' or '.join(dict.fromkeys(others.values()))}. Those rows had a say in the choice, "
             "so their figures may flatter it."

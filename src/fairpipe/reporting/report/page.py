@@ -87,7 +87,7 @@ def render(evidence: Evidence, occasion: Occasion) -> Report:
     ]
     cards = {
         "What the model predicts": [verdict.predicts(evidence)],
-        "Who is served worst": [*verdict.served_worst(evidence), *verdict.failing_sites(evidence)],
+        "Who is served worst": [*verdict.served_worst(evidence), *verdict.single_sites(evidence)],
         "What was tested": [occasion.subject],
         "What to do next": steps,
         "What counts as fair": list(verdict.policy(evidence)),

@@ -39,7 +39,7 @@ def tiles(evidence: Evidence) -> list[Tile]:
             meanings[name],
             percent(value),
             "" if isnan(value) else interval(low, high),
-            list(_changes(evidence, name)),
+            [*_changes(evidence, name), *_lowest(evidence, name)],
         )
         for name, (value, low, high) in _shown(evidence)
     ]
@@ -48,8 +48,8 @@ def tiles(evidence: Evidence) -> list[Tile]:
 def sentences(evidence: Evidence) -> Iterator[str]:
     """The tiles, for a terminal."""
     for name, figure in _shown(evidence):
-        changes = "".join(f" {change}." for change in _changes(evidence, name))
-        yield f"Its {FIGURES[name].lower()} is {in_percent(figure)}.{changes}"
+        notes = "".join(f" {n}." for n in (*_changes(evidence, name), *_lowest(evidence, name)))
+        yield f"Its {FIGURES[name].lower()} is {in_percent(figure)}.{notes}"
 
 
 def _shown(evidence: Evidence) -> Iterator[tuple[str, tuple[float, float, float]]]:
@@ -68,4 +68,12 @@ def _changes(evidence: Evidence, name: str) -> Iterator[str]:
     at_sites = np.nan_to_num(changes[1:]) * is_large
     if len(at_sites) > 1 and at_sites.min() < min(changes[0], 0) - NOTICEABLE:
         site = evidence.readable.site(evidence.sites[at_sites.argmin()])
-        yield f"{points(at_sites.min())} at worst, at site {site!r}"
+        yield f"Largest fall: {points(at_sites.min())}, at site {site!r}"
+
+
+def _lowest(evidence: Evidence, name: str) -> Iterator[str]:
+    figure = evidence.performances[evidence.chosen][name]
+    at_sites = np.where(figure.people >= LEAST_SITE_PEOPLE, figure.bounds[:, 0], np.nan)[1:]
+    if np.isfinite(at_sites).sum() > 1:
+        site = evidence.readable.site(evidence.sites[np.nanargmin(at_sites)])
+        yield f"Lowest: {percent(np.nanmin(at_sites))}, at site {site!r}"

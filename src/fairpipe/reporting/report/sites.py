@@ -39,7 +39,7 @@ def section(evidence: Evidence) -> Iterator[Section]:
         charts = ranked(evidence, sites, evidence.clearest_at)
         table = Section("Every site's figures", [_table(evidence)], folded=True)
         domain = evidence.readable.domain
-        named = [f"Each value of {domain!r} is a site."] if domain else []
+        named = [f"The sites come from the column {domain!r}."] if domain else []
         yield Section("How does each site fare?", [*named, *sentences(evidence), *charts, table])
 
 

@@ -1,6 +1,7 @@
 """The verdict in words. It opens the report and the terminal's output."""
 
 from collections.abc import Iterable, Iterator
+from math import isnan
 
 from fairpipe.errors import listing
 from fairpipe.evaluation.evidence import Evidence
@@ -102,7 +103,7 @@ def served_worst(evidence: Evidence) -> Iterator[str]:
     measure = "" if worst.group_count else f" in the {rate}"
     sentence = f"That is a {scale.noun} of {figure}{measure}{place}."
     if min(map(scale.stated, (worst.low, worst.high))) <= 0:
-        sentence += " Chance alone could explain it."
+        sentence += " Among all the comparisons that were made, that does not prove a gap."
     elif worst.group_count and worst.against_count:
         ours, theirs = worst.group_count, worst.against_count
         unit = "people" if evidence.outcomes[evidence.chosen].people is None else "rows"
@@ -111,10 +112,17 @@ def served_worst(evidence: Evidence) -> Iterator[str]:
     yield sentence
 
 
-def failing_sites(evidence: Evidence) -> Iterator[str]:
-    sites = evidence.verdict.sites
-    if (failing := sum(site.verdict == "fail" for site in sites)) and len(sites) > 1:
-        yield f"The model fails at {failing} of the {len(sites)} sites, each taken alone."
+def single_sites(evidence: Evidence) -> Iterator[str]:
+    found = [site.verdict for site in evidence.verdict.sites]
+    if len(found) < 2:
+        return
+    if failing := found.count("fail"):
+        yield f"The model fails at {failing} of the {len(found)} sites, each taken alone."
+    elif evidence.verdict.verdict == "pass" and (untold := found.count("cannot_tell")):
+        yield (
+            f"At {untold} of the {len(found)} sites, each taken alone, a gap beyond the tolerance "
+            "cannot be ruled out."
+        )
 
 
 def comparison(evidence: Evidence, worst: Worst) -> str:
@@ -126,8 +134,8 @@ def comparison(evidence: Evidence, worst: Worst) -> str:
     weighted = "" if evidence.outcomes[evidence.chosen].weights is None else " by weight"
     return (
         f"In the group {group!r}, {_of(ours)} {evidence.readable_rates[str(worst.rate)].counted}, "
-        f"or {ours.share:.0%}{weighted}. In {against!r} it was {_of(theirs)}, or "
-        f"{theirs.share:.0%}."
+        f"or {ours.share:.1%}{weighted}. In {against!r} it was {_of(theirs)}, or "
+        f"{theirs.share:.1%}."
     )
 
 
@@ -142,6 +150,7 @@ def _of(count: Count) -> str:
 def next_steps(evidence: Evidence, if_passed: str, if_failed: str) -> Iterator[str]:
     verdict, scale = evidence.verdict, evidence.policy.criterion.scale
     if verdict.verdict == "pass":
+        yield _is_good_enough(evidence)
         yield if_passed
     elif verdict.verdict == "fail":
         yield f"Do not use the model as it is. {if_failed}"
@@ -156,6 +165,20 @@ def next_steps(evidence: Evidence, if_passed: str, if_failed: str) -> Iterator[s
         allowed = scale.spelled(scale.stated(evidence.summary.judgement.pooled.high))
         yield f"Do not take this as a pass: the data still allows a {scale.noun} of {allowed}."
         yield _to_settle(shortfall)
+
+
+def _is_good_enough(evidence: Evidence) -> str:
+    name, fault = (
+        ("tpr", "misses {} of every 100 positives")
+        if evidence.binary
+        else ("accuracy", "is wrong about {} of every 100 rows")
+    )
+    wrong = 100 * (1 - evidence.performances[evidence.chosen][name].at(0).estimate)
+    how = "" if isnan(wrong) else f": it {fault.format(round(wrong))}"  # restricted data hides it
+    return (
+        "The model meets this fairness policy. Whether it is accurate enough is for you to "
+        f"judge{how}."
+    )
 
 
 def _to_settle(shortfall: Shortfall) -> str:
