@@ -14,8 +14,6 @@ experiments:
         sisa: {variants: {sampled: {pairs: sampled}}}
         dial: {}
         group_dro: {}
-        threshold_optimizer: {}
-      trees: {}
       erm_f: {}
       dirt: {}
       sisa_one_encoder: {variants: null}
@@ -40,7 +38,6 @@ experiments:
       # With one row in nine positive, the published weight leaves them little accuracy.
       fatdm: &gentler {omega: [0.01, 1]}
       sisa: *gentler
-      trees: {}
   nih_cxr:
     table: data/nih_cxr/labels.csv
     images: {column: file, root: data/nih_cxr/images}
