@@ -139,6 +139,8 @@ def test_the_first_screen_holds_the_answer_on_the_rule_that_was_chosen(chromium,
         now, before = (score(own["label"], own["decision"]) for own in (ours, theirs))
         assert f"{now:.1%}" in tile
         assert f"{100 * (now - before):+.1f} points against the plain model" in tile
+    lines = [(p.rect["x"], p.rect["y"]) for p in answer.find_elements(By.CSS_SELECTOR, ".change")]
+    assert len(set(lines)) == len(lines) > 8, "two lines lie on top of each other"
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_levelling_down_names_who_loses_and_the_site_that_loses_most(tmp_path):
     there = table.query("site == 's1' and y == 1")
     fall = f"{100 * (there['said'].mean() - there['old'].mean()):+.1f}"
     assert f"Largest fall: {fall}, at site 's1'" in text_of(report)
-    assert f"Lowest: {there['said'].mean():.1%}, at site 's1'" in text_of(report)
+    assert f"Lowest of the larger sites: {there['said'].mean():.1%}, at 's1'" in text_of(report)
     before, after = men.query("y == 1")[["old", "said"]].mean()
     assert f"falls most for 'sex: M', from {before:.1%} to {after:.1%}" in text_of(report)
     assert table_row(report, "s1", "Verdict")["Change in sensitivity"] == fall

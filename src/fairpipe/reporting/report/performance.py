@@ -76,4 +76,4 @@ def _lowest(evidence: Evidence, name: str) -> Iterator[str]:
     at_sites = np.where(figure.people >= LEAST_SITE_PEOPLE, figure.bounds[:, 0], np.nan)[1:]
     if np.isfinite(at_sites).sum() > 1:
         site = evidence.readable.site(evidence.sites[np.nanargmin(at_sites)])
-        yield f"Lowest: {percent(np.nanmin(at_sites))}, at site {site!r}"
+        yield f"Lowest of the larger sites: {percent(np.nanmin(at_sites))}, at {site!r}"
