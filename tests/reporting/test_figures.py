@@ -29,7 +29,9 @@ def test_each_group_s_rates_are_its_own(tmp_path):
     table = from_counts(F=(90, 10, 72, 58), M=(80, 20, 56, 213))
     report = audited(tmp_path, table.assign(p=0.52), score="p")
     page = text_of(report)
-    assert "'sex: F', 58 of 130 positives were found, or 44.6%. In 'sex: M' it was 213 of 269" in page
+    assert (
+        "'sex: F', 58 of 130 positives were found, or 44.6%. In 'sex: M' it was 213 of 269" in page
+    )
     assert f"for about {round(130 * 213 / 269 - 58)} of these people" in page
     assert table_row(report, "sex: F", "Calibration error") == {
         "Rows": "230",

@@ -147,7 +147,9 @@ def test_the_labelled_rows_cannot_pass_a_parity_for_all_of_them(
     rest = hospitals(others, sites=1, seed=4).assign(outcome=None)
     rest["signal"] += 1.2 * (rest["sex"] == "M")
     rows = pd.concat([site, rest])
-    whole = as_audited(models / "dial", rows.assign(outcome=rows.index % 2), sensitive=["sex", "race"], **POLICY)
+    whole = as_audited(
+        models / "dial", rows.assign(outcome=rows.index % 2), sensitive=["sex", "race"], **POLICY
+    )
     assert check(rows)["verdict"] == whole.verdict == verdict
 
 
