@@ -146,7 +146,7 @@ def test_a_second_model_is_compared_pair_by_pair():
     assert "clearly falls" not in gains
     losses = repr(audit(table, **ROLES | {"decision": "old"}, baseline_decision="said"))
     assert "it is less fair than the baseline" in losses
-    assert re.search(r"falls for 'sex: F', -1\d\.\d points \(-\S+ to -\S+\)\. No group", losses)
+    assert re.search(r"falls for 'sex: F', -1\d\.\d points \(-\S+ to -\S+\)\. For no group", losses)
 
 
 def test_a_more_accurate_model_is_not_called_fairer_for_its_lower_floor():

@@ -28,7 +28,7 @@ def test_it_says_when_nothing_helped_and_why_and_advises_no_use(tmp_path):
     assert "Nothing helped" in page
     assert "Do not use the model as it is" in page
     assert "its command is for trials" in page
-    assert "Use " not in page
+    assert "meets this fairness policy" not in page
     assert "The inputs say little about 'sex'" in page
     assert "only trained on, and not tested: 'north', 'south'" in page
 
@@ -57,7 +57,7 @@ def test_it_names_the_input_that_reveals_an_attribute_and_the_cost_of_leaving_on
     assert float(sex[GAINED].split()[0]) == pytest.approx(0, abs=0.3)
     assert "Leaving 'age' out of the inputs cost the most" in text_of(report)
     assert verdict_of(report)["verdict"] == "pass"
-    assert "Use the plain model" in text_of(report)
+    assert re.search("is about the plain model.*meets this fairness policy", text_of(report))
 
 
 def test_a_user_s_own_score_is_the_baseline_and_the_probabilities_hold_no_tilt(tmp_path):
@@ -84,7 +84,7 @@ def test_a_model_that_guesses_is_never_one_to_use(tmp_path):
     table = planted_table(3000, signal=0)
     page = text_of(build(tmp_path, table, methods=PLAIN, policy={"tolerance": 0.9}))
     assert "Cannot tell: the model is not shown to be better than guessing" in page
-    assert "Use " not in page
+    assert "meets this fairness policy" not in page
 
 
 def test_readable_names_reach_the_page_and_change_no_other_job(tmp_path):
